@@ -1,42 +1,36 @@
 """DeepMind's transformer as an ONNX graph: `tokens` [b, 79] in, `log_probs` [b, 128] out."""
 
-import itertools
 from typing import Any
 
 import numpy as np
 import onnx
 from numpy.typing import ArrayLike
-from onnx import TensorProto, helper, numpy_helper
+from onnx import TensorProto
 
 from models.deepmind.checkpoint import Checkpoint
 from models.deepmind.network import BUCKET_COUNT
 from models.deepmind.tokenizer import ACTION_INDEX_BY_MOVE, ROW_TOKEN_COUNT
+from models.runtime.graph_builder import CONTRIB_DOMAIN, GraphBuilder
 
 HEAD_COUNT = 8
 _ATTENTION = "multi_head_dot_product_attention"
 
 
 def build_model(checkpoint: Checkpoint) -> onnx.ModelProto:
-    return _GraphBuilder(checkpoint).build()
+    return _DeepMindGraphBuilder(checkpoint).build()
 
 
 def _format_module_name(name: str, index: int) -> str:
     return f"{name}_{index}" if index else name
 
 
-class _GraphBuilder:
+class _DeepMindGraphBuilder(GraphBuilder):
     def __init__(self, checkpoint: Checkpoint) -> None:
+        super().__init__("deepmind")
         self._weights = checkpoint
         self._layer_count = sum(name.endswith("/linear.w") for name in checkpoint.names)
         self._width = len(checkpoint["layer_norm.scale"])
-        self._names = (f"t{number}" for number in itertools.count())
-        tokens = helper.make_tensor_value_info("tokens", TensorProto.INT64, ["b", ROW_TOKEN_COUNT])
-        output = helper.make_tensor_value_info("log_probs", TensorProto.FLOAT, ["b", BUCKET_COUNT])
-        self._model = helper.make_model(
-            helper.make_graph([], "deepmind", [tokens], [output]),
-            opset_imports=[helper.make_opsetid("", 18), helper.make_opsetid("com.microsoft", 1)],
-            ir_version=9,
-        )
+        self.add_input("tokens", TensorProto.INT64, ["b", ROW_TOKEN_COUNT])
 
     def build(self) -> onnx.ModelProto:
         x = self._add_embedding()
@@ -51,82 +45,64 @@ class _GraphBuilder:
             else:  # Only the last token is read from here on.
                 x = self._select_last_token(x)
                 attended = self._add_last_token_attention(normalized, q, k, v)
-            x = self._add_op("Add", x, self._add_op("MatMul", attended, out))
+            x = self.add_op("Add", x, self.add_op("MatMul", attended, out))
             update = self._add_feed_forward(self._add_norm(x, 2 * layer + 1), layer)
-            x = self._add_op("Add", x, update)
+            x = self.add_op("Add", x, update)
         self._add_value_head(self._add_norm(x, 2 * self._layer_count))
-        return self._model
+        return self.model
 
     def _add_embedding(self) -> str:
         table, positions = self._weights["embed.embeddings"], self._weights["embed_1.embeddings"]
         if len(table) != len(ACTION_INDEX_BY_MOVE) or len(positions) != ROW_TOKEN_COUNT:
             raise ValueError(f"it embeds {len(table)} tokens at {len(positions)} positions")
-        shifted = self._add_op("Gather", "tokens", np.roll(np.arange(ROW_TOKEN_COUNT), 1), axis=1)
-        embedded = self._add_op("Gather", table * np.float32(self._width**0.5), shifted)
-        return self._add_op("Add", embedded, positions)
+        shifted = self.add_op("Gather", "tokens", np.roll(np.arange(ROW_TOKEN_COUNT), 1), axis=1)
+        embedded = self.add_op("Gather", table * np.float32(self._width**0.5), shifted)
+        return self.add_op("Add", embedded, positions)
 
     def _add_attention(self, x: str, *qkv: ArrayLike) -> str:
-        fused = self._add_op("MatMul", x, np.hstack(qkv))
-        parts = self._add_node("Split", fused, output_count=3, axis=2, num_outputs=3)
-        return self._add_op(
-            "MultiHeadAttention", *parts, domain="com.microsoft", num_heads=HEAD_COUNT
+        fused = self.add_op("MatMul", x, np.hstack(qkv))
+        parts = self.add_node("Split", fused, output_count=3, axis=2, num_outputs=3)
+        return self.add_op(
+            "MultiHeadAttention", *parts, domain=CONTRIB_DOMAIN, num_heads=HEAD_COUNT
         )
 
     def _add_last_token_attention(self, x: str, q: Any, k: Any, v: Any) -> str:
         """With one query, projecting the query by K is cheaper than projecting every token."""
         head_width = self._width // HEAD_COUNT
-        query = self._add_op("MatMul", self._select_last_token(x), q * np.float32(head_width**-0.5))
-        query = self._swap_axes(self._add_op("Reshape", query, [-1, HEAD_COUNT, head_width]))
-        projected = self._add_op("MatMul", query, k.T.reshape(HEAD_COUNT, head_width, -1))
+        query = self.add_op("MatMul", self._select_last_token(x), q * np.float32(head_width**-0.5))
+        query = self._swap_axes(self.add_op("Reshape", query, [-1, HEAD_COUNT, head_width]))
+        projected = self.add_op("MatMul", query, k.T.reshape(HEAD_COUNT, head_width, -1))
         projected = self._swap_axes(projected)  # [b, heads, d]
-        scores = self._add_op("MatMul", projected, self._add_op("Transpose", x, perm=[0, 2, 1]))
-        mixed = self._add_op("MatMul", self._add_op("Softmax", scores), x)  # [b, heads, d]
+        scores = self.add_op("MatMul", projected, self.add_op("Transpose", x, perm=[0, 2, 1]))
+        mixed = self.add_op("MatMul", self.add_op("Softmax", scores), x)  # [b, heads, d]
         mixed = self._swap_axes(mixed)
-        values = self._add_op("MatMul", mixed, v.reshape(-1, HEAD_COUNT, head_width).swapaxes(0, 1))
-        return self._add_op("Reshape", self._swap_axes(values), [-1, self._width])
+        values = self.add_op("MatMul", mixed, v.reshape(-1, HEAD_COUNT, head_width).swapaxes(0, 1))
+        return self.add_op("Reshape", self._swap_axes(values), [-1, self._width])
 
     def _add_feed_forward(self, x: str, layer: int) -> str:
         gate, up, down = (
             self._weights[f"{_format_module_name('linear', 3 * layer + i)}.w"] for i in range(3)
         )
-        gated = self._add_op("MatMul", x, gate)
-        silu = self._add_op("Mul", gated, self._add_op("Sigmoid", gated))
-        hidden = self._add_op("Mul", silu, self._add_op("MatMul", x, up))
-        return self._add_op("MatMul", hidden, down)
+        gated = self.add_op("MatMul", x, gate)
+        silu = self.add_op("Mul", gated, self.add_op("Sigmoid", gated))
+        hidden = self.add_op("Mul", silu, self.add_op("MatMul", x, up))
+        return self.add_op("MatMul", hidden, down)
 
     def _add_value_head(self, x: str) -> None:
         name = _format_module_name("linear", 3 * self._layer_count)
         bias = self._weights[f"{name}.b"]
         if len(bias) != BUCKET_COUNT:
             raise ValueError(f"it has {len(bias)} outputs, not {BUCKET_COUNT} value buckets")
-        logits = self._add_op("Gemm", x, self._weights[f"{name}.w"], bias)
-        self._model.graph.node.append(helper.make_node("LogSoftmax", [logits], ["log_probs"]))
+        logits = self.add_op("Gemm", x, self._weights[f"{name}.w"], bias)
+        self.add_output("log_probs", self.add_op("LogSoftmax", logits), ["b", BUCKET_COUNT])
 
     def _add_norm(self, x: str, index: int) -> str:
         name = _format_module_name("layer_norm", index)
         scale, offset = self._weights[f"{name}.scale"], self._weights[f"{name}.offset"]
-        return self._add_op("LayerNormalization", x, scale, offset, epsilon=1e-5)
+        return self.add_op("LayerNormalization", x, scale, offset, epsilon=1e-5)
 
     def _select_last_token(self, x: str) -> str:
-        return self._add_op("Gather", x, ROW_TOKEN_COUNT - 1, axis=1)
+        return self.add_op("Gather", x, ROW_TOKEN_COUNT - 1, axis=1)
 
     def _swap_axes(self, x: str) -> str:
-        return self._add_op("Transpose", x, perm=[1, 0, 2])
-
-    def _add_op(self, op_type: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
-        return self._add_node(op_type, *inputs, output_count=1, **attributes)[0]
-
-    def _add_node(
-        self, op_type: str, *inputs: str | ArrayLike, output_count: int, **attributes: Any
-    ) -> list[str]:
-        input_names = [x if isinstance(x, str) else self._add_constant(x) for x in inputs]
-        output_names = [next(self._names) for _ in range(output_count)]
-        self._model.graph.node.append(
-            helper.make_node(op_type, input_names, output_names, output_names[0], **attributes)
-        )
-        return output_names
-
-    def _add_constant(self, value: ArrayLike) -> str:
-        name = next(self._names)
-        self._model.graph.initializer.append(numpy_helper.from_array(np.asarray(value), name))
-        return name
+        return self.add_op("Transpose", x, perm=[1, 0, 2])

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 PLANE_COUNT = 112
-POLICY_SIZE = 1858
 _HISTORY_LENGTH = 8
 _CLOCK_PLANE = 109
 _FRAME_PLANE_COUNT = 13
@@ -111,7 +110,8 @@ def _generate_policy_moves() -> Iterator[chess.Move]:
                 yield chess.Move(square, target, piece_type)
 
 
+POLICY_MOVES = tuple(_generate_policy_moves())  # A knight promotion has no entry of its own.
 _POLICY_INDEX_BY_MOVE = {
     (move.from_square, move.to_square, move.promotion): index
-    for index, move in enumerate(_generate_policy_moves())
+    for index, move in enumerate(POLICY_MOVES)
 }
