@@ -64,12 +64,12 @@ game:
   move_overhead_ms: 300     # allowed for the network on each move; bots get no lag compensation
 
 engine:
-  model: bundled            # or a name from `oneply pull`, or an .onnx file
+  model: auto               # the strongest installed; or bundled, a name from `oneply pull`, a file
   device: auto              # auto, cpu or cuda
   precision: auto           # auto, fp32, fp16 or int8
   threads: 0                # 0: one for the bundled network, every core for the others
-  leela_mode: value         # value or policy
-  candidates: -1            # moves scored in play; 0 all; -1 a few for bundled on a CPU, else all
+  leela_mode: auto          # mixed, value or policy; auto is policy for Maia, otherwise mixed
+  candidates: -1            # moves scored in play; 0 all; -1 a few for bundled and mixed mode on a CPU
   safeguards: true          # the draw rules, the finisher and tablebases
   finisher: builtin         # builtin, stockfish or off
   stockfish_path: ""        # "" looks on the PATH
@@ -79,4 +79,4 @@ engine:
   profile: ""               # play in the style of a file from `oneply profile --output`
   limit_strength: true      # apply uci_elo
   uci_elo:                  # play weaker, from 800 up; blank is full strength
-  chess960: false           # for UCI and the lab; the bot declines Chess960 challenges
+  chess960: false           # also accept Chess960 challenges

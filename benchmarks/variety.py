@@ -16,7 +16,7 @@ from bot.settings import DEFAULT_VARIETY
 from common.elo import LOGITS_PER_ELO, Z
 from common.score_conversion import convert_to_win_probability
 from common.stockfish_locator import find_stockfish
-from engine.decision import sort_moves_by_value
+from engine.decision import sort_moves
 from engine.engine import Engine
 from engine.opening import sample_opening_move
 from engine.settings import EngineSettings
@@ -42,7 +42,7 @@ def cost(fen, best, move):
 def play(variety, color, their_first_move):
     board, total = chess.Board(), 0
     while board.ply() < COMPARED_PLIES:
-        moves = sort_moves_by_value(values(board.fen()))
+        moves = sort_moves(board.legal_moves, values(board.fen()))
         if board.turn != color:
             move = moves[their_first_move if board.ply() < 2 else 0]
         elif (

@@ -66,6 +66,8 @@ def run_bot(
             )
         with closing(EngineSupervisor(_load_engine, config.engine)) as engine:
             observer.on_engine(engine.description)
+            if engine.download_hint:
+                _log_engine_notice(engine.download_hint)
             bot = Bot(
                 config,
                 client,

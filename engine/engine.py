@@ -1,4 +1,4 @@
-"""A move flows one way: the network's values, an ordered list of safeguards, a decision."""
+"""A move flows one way: the network's evaluation, an ordered list of safeguards, a decision."""
 
 import time
 from collections.abc import Sequence
@@ -8,23 +8,18 @@ from pathlib import PurePath
 import chess
 
 from common.deadline import Deadline
-from engine.decision import (
-    DRAW_VALUE,
-    Decision,
-    MoveSource,
-    get_best_move,
-    sort_moves_by_value,
-)
+from engine.decision import Decision, MoveValues
 from engine.evaluator import MoveEvaluator
 from engine.pipelines import build_pipelines
 from engine.safeguards.base import MoveRequest, Safeguard
 from engine.safeguards.draw_rules import RuleOutcomes, is_game_over
-from engine.safeguards.finisher.builtin import is_decided
 from engine.safeguards.finisher.mate_distance import complete_mate_line
-from engine.settings import AUTO_CANDIDATES, EngineSettings
+from engine.settings import EngineSettings
 from engine.strength_limit import SAMPLED_MOVE_COUNT
 from models.loader import LogCallback
-from models.registry.catalog import get_model_name
+from models.network import Network
+from models.options import BUNDLED_MODEL_NAME
+from models.registry.selection import DOWNLOAD_HINT
 
 VARIATION_PLIES = 6
 VARIATION_CANDIDATE_COUNT = 4
@@ -44,13 +39,15 @@ class Engine:
         self._pipelines = build_pipelines(
             settings, log_callback, ignore_file_errors=ignore_file_errors
         )
-        self.settings = settings
-        self.evaluator = evaluator
-        self.model_name = get_model_name(settings.model) + evaluator.network.name_suffix
-        if settings.elo_limit:
-            self.model_name += f" (UCI_Elo {settings.elo_limit})"
-        if self._pipelines.has_profile:
-            self.model_name += f" (profile {PurePath(settings.profile).stem})"
+        self.settings, self.evaluator, self._log_callback = settings, evaluator, log_callback
+        is_limited = settings.is_model_automatic and settings.elo_limit
+        # The strength limit is calibrated for the bundled network.
+        self.network = evaluator.bundled_network if is_limited else evaluator.network
+        self._chess960_network = (
+            evaluator.bundled_network if settings.is_model_automatic else self.network
+        )
+        self._has_announced_chess960 = False
+        self.model_name = self.get_model_name(chess.Board())
 
     @classmethod
     def load(cls, settings: EngineSettings, log_callback: LogCallback) -> "Engine":
@@ -58,7 +55,32 @@ class Engine:
         return cls(settings, evaluator, log_callback)
 
     def __str__(self) -> str:
-        return f"{self.model_name} on {self.evaluator.network.session.config}"
+        return self.describe(chess.Board())
+
+    def describe(self, board: chess.Board) -> str:
+        return f"{self.get_model_name(board)} on {self._select_network(board).session.config}"
+
+    @property
+    def supports_chess960(self) -> bool:
+        return self._chess960_network.supports_chess960
+
+    @property
+    def download_hint(self) -> str | None:
+        """Advice for a user who has the bundled network only for lack of another."""
+        is_default = self.settings.is_model_automatic and not self.settings.elo_limit
+        return DOWNLOAD_HINT if is_default and self.network.name == BUNDLED_MODEL_NAME else None
+
+    def check_chess960_support(self) -> None:
+        self._chess960_network.check_chess960_support()
+
+    def get_model_name(self, board: chess.Board) -> str:
+        """The name of what plays the game on `board`."""
+        name = self._select_network(board).name
+        if self.settings.elo_limit:
+            name += f" (UCI_Elo {self.settings.elo_limit})"
+        if self._pipelines.has_profile:
+            name += f" (profile {PurePath(self.settings.profile).stem})"
+        return name
 
     def decide(
         self,
@@ -72,14 +94,20 @@ class Engine:
         """Select one of `moves`, or of all legal moves. `board` is in use until this returns.
 
         With `is_analysis` the move is the one with the best value. With that or a `multipv` above
-        1, every move is scored and gets its exact value. `values` in the result is best first.
+        1, every move is scored and gets its exact value.
         """
         shows_all_values = is_analysis or multipv > 1
         request = _make_request(
             board, moves, deadline, shows_all_values or bool(self.settings.elo_limit)
         )
         safeguards = self._pipelines.analysis if is_analysis else self._pipelines.play
-        return self._decide(request, safeguards, 0 if shows_all_values else self._candidate_count)
+        # The calibration of the strength limit holds for one count only.
+        count = SAMPLED_MOVE_COUNT if self.settings.elo_limit else self.settings.candidates
+        return self._decide(request, safeguards, 0 if shows_all_values else count)
+
+    def estimate_values(self, board: chess.Board) -> MoveValues:
+        """The value of every legal move by one row."""
+        return self.evaluator.estimate_values(self._select_network(board), board)
 
     def build_variation(
         self,
@@ -106,57 +134,26 @@ class Engine:
         for safeguard in self._pipelines.play:
             safeguard.close()
 
-    @property
-    def _candidate_count(self) -> int:
-        if self.settings.elo_limit:  # The calibration holds for this count only.
-            return SAMPLED_MOVE_COUNT
-        if self.settings.candidates == AUTO_CANDIDATES:
-            return self.evaluator.default_candidate_count
-        return self.settings.candidates
+    def _select_network(self, board: chess.Board) -> Network:
+        """Nibbler sets UCI_Chess960 for standard games too, so the game's rights decide."""
+        is_chess960 = board.chess960 and board.root().has_chess960_castling_rights()
+        return self._chess960_network if is_chess960 else self.network
 
     def _decide(
         self, request: MoveRequest, safeguards: list[Safeguard], candidate_count: int
     ) -> Decision:
         start_time = time.perf_counter()
-        decision = self._evaluate_moves(request, candidate_count)
-        if decision.source == MoveSource.NETWORK and decision.scored_count < len(request.moves):
-            decision = self._extend_candidates(request, decision)
+        network = self._select_network(request.board)
+        if network is not self.network and not self._has_announced_chess960:
+            self._has_announced_chess960 = True
+            self._log_callback(
+                f"{self.network.name} cannot play Chess960, so {network.name} plays those games"
+            )
+        evaluation = self.evaluator.evaluate_moves(network, request, candidate_count)
+        decision = Decision.from_evaluation(evaluation)
         for safeguard in safeguards:
             decision = safeguard.apply(request, decision)
-        values = {move: decision.values[move] for move in decision.rank_moves()}
-        return replace(decision, values=values, seconds=time.perf_counter() - start_time)
-
-    def _evaluate_moves(self, request: MoveRequest, candidate_count: int) -> Decision:
-        result = self.evaluator.evaluate_moves(
-            request.board, request.moves, request.deadline, candidate_count
-        )
-        # Every later tie between moves is broken by this order.
-        values = {move: result.values[move] for move in sort_moves_by_value(result.values)}
-        if not (result.is_complete and self.evaluator.network.evaluates_terminal_moves):
-            values |= request.outcomes.terminal_values
-        return Decision(
-            move=get_best_move(values),
-            source=MoveSource.NETWORK if result.is_complete else MoveSource.FALLBACK,
-            network_values=values,
-            values=values,
-            preferences=values,
-            scored_count=result.scored_count,
-        )
-
-    def _extend_candidates(self, request: MoveRequest, decision: Decision) -> Decision:
-        """Score every move if a safeguard may replace the best candidate with another move."""
-        outcomes, best_move = request.outcomes, next(iter(decision.values))
-        if outcomes.mating_moves:
-            return decision
-        is_overruled = outcomes.terminal_values.get(best_move) == DRAW_VALUE or (
-            self.settings.safeguards
-            and decision.values[best_move] > DRAW_VALUE
-            and outcomes.approaches_draw(best_move)
-        )
-        if not (is_overruled or is_decided(request.board, decision)):
-            return decision
-        extended = self._evaluate_moves(request, candidate_count=0)
-        return extended if is_overruled or extended.source == MoveSource.NETWORK else decision
+        return replace(decision, seconds=time.perf_counter() - start_time)
 
 
 def _make_request(

@@ -1,198 +1,254 @@
-"""Scoring moves with a network, or with a fallback if the deadline or the game requires it."""
+"""The network's part of a move: a prior (one row), candidates, and their values (one batch)."""
 
+import math
 import time
+from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import chess
 import numpy as np
-from numpy.typing import NDArray
 
 from common.deadline import Deadline
-from engine.decision import MoveValues
+from engine.candidates import select_candidates
+from engine.decision import Evaluation, MoveSource, MoveValues, sort_moves
+from engine.latency import LatencyEstimate
+from engine.safeguards.base import MoveRequest
+from engine.settings import AUTO_CANDIDATES
 from models.bundled import BUNDLED_WEIGHTS
-from models.bundled.network import BundledActionValueNetwork, BundledNetwork
+from models.bundled.network import BundledNetwork
 from models.factory import open_network
 from models.loader import LogCallback, load_network
-from models.network import Network, UnreadableGameError, ValueArray, logit
+from models.network import CandidateLimit, Network, Prior, Scores, UnreadableGameError, ValueArray
 from models.options import NetworkOptions
 from models.runtime.session import ExecutionConfig
 
-CPU_CANDIDATE_COUNT = 8
-FORCING_BONUS_LOGITS = 0.5
-MAX_UNINTERRUPTED_SECONDS = 0.1  # An evaluation that is expected to be faster gets no deadline.
-TIME_BUDGET_FRACTION = 0.85  # Rows that the deadline interrupts are wasted.
-LATENCY_EMA_DECAY = 0.7
-SKIPPED_LATENCY_DECAY = 0.95
+MAX_UNINTERRUPTED_SECONDS = 0.1  # A call that is expected to be faster gets no deadline.
+MAX_OVERTIME_SECONDS = 0.05  # A single row that is faster runs even after the deadline.
 MAX_WARM_UP_SECONDS = 0.3
-
-
-class EvaluationResult(NamedTuple):
-    values: MoveValues
-    scored_count: int  # This many moves were scored in full. The others rank below them.
-    is_complete: bool  # The deadline left time for every requested move.
+SPARE_TIME_FRACTION = 0.25  # Of the time limit; extra candidates use no more.
+UNSCORED_VALUE_FACTOR = 0.999
 
 
 class MoveEvaluator:
-    """A network, and a faster evaluator that selects its candidates and values the other moves."""
+    """`bundled_network` gives the prior for a `network` without one, and plays when that cannot."""
 
     def __init__(
         self,
         network: Network,
-        fallback_evaluator: "MoveEvaluator | None",
+        bundled_network: Network | None = None,
         log_callback: LogCallback = lambda _: None,
     ) -> None:
-        self.network = network
-        self._fallback_evaluator = fallback_evaluator
+        self.network, self.bundled_network = network, bundled_network or network
         self._log_callback, self._last_message = log_callback, ""
-        self._total_seconds = self._total_rows = 0.0  # Both decay by LATENCY_EMA_DECAY.
-        self._warm_up_network()
+        self._prior_latencies = defaultdict[Network, LatencyEstimate](LatencyEstimate)
+        self._batch_latencies = defaultdict[Network, LatencyEstimate](LatencyEstimate)
+        for distinct_network in {network, self.bundled_network}:
+            self._warm_up_network(distinct_network)
 
     @classmethod
     def load(cls, options: NetworkOptions, log_callback: LogCallback) -> "MoveEvaluator":
         network = load_network(options, log_callback)
         if isinstance(network, BundledNetwork):
-            return cls._from_bundled(network)
-        bundled_network = open_network(BUNDLED_WEIGHTS, ExecutionConfig())
-        return cls(network, cls._from_bundled(bundled_network), log_callback)
-
-    @classmethod
-    def _from_bundled(cls, network: Network) -> "MoveEvaluator":
-        single_row_network = BundledActionValueNetwork(network.session)
-        return cls(network, cls(single_row_network, fallback_evaluator=None))
-
-    @property
-    def default_candidate_count(self) -> int:
-        is_on_cpu = self.network.session.config.device == "cpu"
-        return CPU_CANDIDATE_COUNT if is_on_cpu and isinstance(self.network, BundledNetwork) else 0
+            return cls(network, network, log_callback)
+        return cls(network, open_network(BUNDLED_WEIGHTS, ExecutionConfig()), log_callback)
 
     def evaluate_moves(
-        self,
-        board: chess.Board,
-        moves: Sequence[chess.Move],
-        deadline: Deadline,
-        candidate_count: int = 0,
-    ) -> EvaluationResult:
-        """Score the best `candidate_count` of `moves` by the first row, or all of them for 0."""
-        try:
-            result = self._evaluate_candidates(board, moves, deadline, candidate_count)
-        except UnreadableGameError as error:
-            if not self._fallback_evaluator:
-                raise
-            message = f"the bundled network chooses the move, with the source fallback: {error}"
-            if message != self._last_message:  # Once for a series of such positions.
-                self._log_callback(message)
-            self._last_message = message
-            return self._fallback_evaluator.evaluate_moves(
-                board, moves, deadline, candidate_count
-            )._replace(is_complete=False)
-        self._last_message = ""
-        return result
+        self, network: Network, request: MoveRequest, candidate_count: int
+    ) -> Evaluation:
+        """`network` is one of this evaluator's. `candidate_count` is as the setting Candidates."""
+        if network is self.bundled_network or self._has_time(network, request):
+            try:
+                evaluation = self._run_pipeline(network, request, candidate_count)
+            except UnreadableGameError as error:
+                if network is self.bundled_network:
+                    raise
+                self._log_once(
+                    f"the bundled network chooses the move, with the source fallback: {error}"
+                )
+            except TimeoutError:
+                pass
+            else:
+                self._last_message = ""
+                return evaluation
+        return self._run_pipeline(self.bundled_network, request, candidate_count, is_fallback=True)
 
-    def _evaluate_candidates(
-        self,
-        board: chess.Board,
-        moves: Sequence[chess.Move],
-        deadline: Deadline,
-        candidate_count: int,
-    ) -> EvaluationResult:
-        move_count = len(moves)
-        if candidate_count and not self.network.is_single_row:
-            move_count = min(candidate_count, move_count)
-        expected_seconds = self._seconds_per_row * self._count_rows(move_count)
-        is_fast = expected_seconds <= min(MAX_UNINTERRUPTED_SECONDS, deadline.remaining)
-        if not self._fallback_evaluator or (is_fast and move_count == len(moves)):
-            return _make_result(moves, self._run_network(board, moves))
-        first_row = self._evaluate_first_row(board, moves)
-        order = _order_candidates(board, moves, first_row)
-        moves, first_row = [moves[index] for index in order], first_row[order]
-        batch_size = move_count if is_fast else self._fit_move_count(move_count, deadline.remaining)
-        if batch_size:
-            run_deadline = None if is_fast else deadline
-            scored = self._run_network(board, moves[:batch_size], run_deadline, first_row)
-            if len(scored) >= min(move_count, 2):  # A partial result needs two moves to compare.
-                return _merge_values(moves, scored, first_row, len(scored) == move_count)
-        else:
-            # Decay the estimate, so that one outlier does not disable the network permanently.
-            self._total_seconds *= SKIPPED_LATENCY_DECAY
-        if self._fallback_evaluator.network.is_single_row:
-            result = _make_result(moves, first_row)
-        else:
-            result = self._fallback_evaluator.evaluate_moves(
-                board, moves, deadline, CPU_CANDIDATE_COUNT
-            )
-        return result._replace(is_complete=False)
-
-    def evaluate_single_row(self, board: chess.Board) -> MoveValues:
-        """The value of every legal move by the fastest evaluation."""
+    def estimate_values(self, network: Network, board: chess.Board) -> MoveValues:
+        """The value of every legal move by the prior."""
         moves = list(board.legal_moves)
-        return _make_result(moves, self._evaluate_first_row(board, moves)).values
+        prior = self._compute_prior(self._get_prior_network(network), board, moves)
+        return dict(zip(moves, prior.values.tolist(), strict=True))
 
-    def _evaluate_first_row(self, board: chess.Board, moves: Sequence[chess.Move]) -> ValueArray:
-        if self._fallback_evaluator:
-            return self._fallback_evaluator._evaluate_first_row(board, moves)
-        return self._run_network(board, moves)
-
-    @property
-    def _seconds_per_row(self) -> float:
-        return self._total_seconds / self._total_rows
-
-    def _count_rows(self, move_count: int) -> int:
-        return 1 if self.network.is_single_row else move_count
-
-    def _fit_move_count(self, move_count: int, seconds: float) -> int:
-        """How many of `move_count` moves can be scored in `seconds`; 0 if fewer than two."""
-        max_rows = TIME_BUDGET_FRACTION * seconds / self._seconds_per_row
-        if max_rows >= self._count_rows(move_count):
-            return move_count
-        return int(max_rows) if max_rows >= 2 else 0
-
-    def _run_network(
+    def _run_pipeline(
         self,
+        network: Network,
+        request: MoveRequest,
+        candidate_count: int,
+        is_fallback: bool = False,
+    ) -> Evaluation:
+        """Raise TimeoutError if the deadline interrupts a network's only row."""
+        board, moves, deadline = request.board, request.moves, request.deadline
+        limit = _get_candidate_limit(network, candidate_count)
+        prior_network, latency = self._get_prior_network(network), self._batch_latencies[network]
+        needs_no_prior = limit is None and _is_fast(latency, len(moves), deadline)
+        if needs_no_prior or network.is_single_row or not prior_network.has_prior:
+            scores = self._score_moves(network, board, moves, None, deadline)
+            if len(scores.values) < len(moves):
+                raise TimeoutError
+            return _build_evaluation(network, request, moves, scores, len(moves), is_fallback)
+
+        prior = self._compute_prior(prior_network, board, moves, deadline)
+        rule = prior_network.candidate_rule
+        if limit != rule.limit or candidate_count != AUTO_CANDIDATES:
+            rule = rule._replace(limit=limit or CandidateLimit(len(moves)), extended_limit=None)
+        order, count, extended_count = select_candidates(request, prior, rule)
+        if math.isfinite(deadline.remaining):
+            spare_seconds = SPARE_TIME_FRACTION * deadline.remaining
+            count = max(count, latency.count_affordable_rows(extended_count, spare_seconds))
+        moves, prior = [moves[index] for index in order], prior.select(order)
+        scores = self._score_candidates(network, board, moves[:count], prior.logits, deadline)
+        scored_count = len(scores.values)
+        is_fallback |= scored_count < count and not network.plays_by_prior
+        scores = _append_prior(scores, prior)
+        return _build_evaluation(network, request, moves, scores, scored_count, is_fallback)
+
+    def _get_prior_network(self, network: Network) -> Network:
+        return network if network.has_prior else self.bundled_network
+
+    def _has_time(self, network: Network, request: MoveRequest) -> bool:
+        """Whether the deadline allows the least work with which `network` can select a move."""
+        seconds = request.deadline.remaining
+        latency = (self._prior_latencies if network.has_prior else self._batch_latencies)[network]
+        if network.has_prior or network.is_single_row:
+            row_count, seconds = 1, max(seconds, MAX_OVERTIME_SECONDS)
+        else:
+            row_count = min(len(request.moves), 2)
+        if latency.count_affordable_rows(row_count, seconds) == row_count:
+            return True
+        latency.record_skipped_call()
+        return False
+
+    def _compute_prior(
+        self,
+        network: Network,
         board: chess.Board,
         moves: Sequence[chess.Move],
         deadline: Deadline | None = None,
-        first_row: ValueArray | None = None,
-    ) -> ValueArray:
-        start_time = time.perf_counter()
-        if first_row is None:
-            values = self.network.evaluate(board, moves, deadline)
-        else:
-            values = self.network.evaluate_candidates(board, moves, first_row, deadline)
-        seconds, row_count = time.perf_counter() - start_time, self._count_rows(len(moves))
-        # An interrupted run gives only a lower bound on the latency.
-        if len(values) == len(moves) or seconds > row_count * self._seconds_per_row:
-            self._total_seconds = LATENCY_EMA_DECAY * self._total_seconds + seconds
-            self._total_rows = LATENCY_EMA_DECAY * self._total_rows + row_count
-        return values
+    ) -> Prior:
+        latency, start_time = self._prior_latencies[network], time.perf_counter()
+        is_slow = latency.predict_seconds(1) > MAX_UNINTERRUPTED_SECONDS
+        may_interrupt = is_slow and network is not self.bundled_network
+        prior = network.compute_prior(board, moves, deadline if may_interrupt else None)
+        latency.record_call(1, time.perf_counter() - start_time)
+        return prior
 
-    def _warm_up_network(self) -> None:
+    def _score_candidates(
+        self,
+        network: Network,
+        board: chess.Board,
+        moves: Sequence[chess.Move],
+        prior_logits: ValueArray,
+        deadline: Deadline,
+    ) -> Scores:
+        """Score the prefix of `moves` that fits, or none if that leaves nothing to compare."""
+        latency, min_count = self._batch_latencies[network], min(len(moves), 2)
+        if not _is_fast(latency, len(moves), deadline):
+            moves = moves[: latency.count_affordable_rows(len(moves), deadline.remaining)]
+        if len(moves) < min_count:
+            latency.record_skipped_call()
+            return Scores.from_values(np.empty(0))
+        scores = self._score_moves(network, board, moves, prior_logits[: len(moves)], deadline)
+        return scores if len(scores.values) >= min_count else Scores.from_values(np.empty(0))
+
+    def _score_moves(
+        self,
+        network: Network,
+        board: chess.Board,
+        moves: Sequence[chess.Move],
+        prior_logits: ValueArray | None,
+        deadline: Deadline,
+    ) -> Scores:
+        latency, start_time = self._batch_latencies[network], time.perf_counter()
+        row_count = 1 if network.is_single_row else len(moves)
+        is_required = network is self.bundled_network and prior_logits is None
+        is_fast = _is_fast(latency, row_count, deadline) or (
+            network.is_single_row and latency.predict_seconds(1) <= MAX_OVERTIME_SECONDS
+        )
+        scores = network.score_moves(
+            board, moves, prior_logits, None if is_fast or is_required else deadline
+        )
+        seconds = time.perf_counter() - start_time
+        latency.record_call(row_count, seconds, is_complete=len(scores.values) == len(moves))
+        return scores
+
+    def _warm_up_network(self, network: Network) -> None:
+        """Measure the latencies. The first calls include allocations, so they are repeated."""
         board = chess.Board()
-        moves = list(board.legal_moves)
-        self._run_network(board, moves[: self.network.session.config.worker_count])
-        if self._fit_move_count(len(moves), MAX_WARM_UP_SECONDS) > 2:
-            self._total_seconds = self._total_rows = 0.0  # The first run includes allocations.
-            self._run_network(board, moves)
+        moves = list(board.legal_moves)[: max(network.session.config.worker_count, 4)]
+        for _ in range(2):
+            start_time = time.perf_counter()
+            self._prior_latencies.pop(network, None)
+            self._batch_latencies.pop(network, None)
+            prior = self._compute_prior(network, board, moves) if network.has_prior else None
+            self._score_moves(network, board, moves, prior.logits if prior else None, Deadline())
+            if time.perf_counter() - start_time > MAX_WARM_UP_SECONDS:
+                return
+
+    def _log_once(self, message: str) -> None:
+        """Once for a series of positions."""
+        if message != self._last_message:
+            self._log_callback(message)
+        self._last_message = message
 
 
-def _order_candidates(
-    board: chess.Board, moves: Sequence[chess.Move], first_row: ValueArray
-) -> NDArray[np.intp]:
-    """Best first. The first row underrates sacrifices, so checks and captures get a bonus."""
-    forcing_counts = np.array([board.gives_check(m) + board.is_capture(m) for m in moves])
-    logits = logit(first_row) + FORCING_BONUS_LOGITS * forcing_counts
-    return np.argsort(-logits, kind="stable")
+def _get_candidate_limit(network: Network, candidate_count: int) -> CandidateLimit | None:
+    """None scores every move."""
+    if candidate_count != AUTO_CANDIDATES:
+        return CandidateLimit(candidate_count) if candidate_count else None
+    is_on_cpu = network.session.config.device == "cpu"
+    return network.candidate_rule.limit if network.has_prior and is_on_cpu else None
 
 
-def _make_result(moves: Sequence[chess.Move], values: ValueArray) -> EvaluationResult:
-    values_by_move = dict(zip(moves, values.tolist(), strict=True))
-    return EvaluationResult(values_by_move, len(moves), is_complete=True)
+def _is_fast(latency: LatencyEstimate, row_count: int, deadline: Deadline) -> bool:
+    return latency.predict_seconds(row_count) <= min(MAX_UNINTERRUPTED_SECONDS, deadline.remaining)
 
 
-def _merge_values(
-    moves: Sequence[chess.Move], scored: ValueArray, first_row: ValueArray, is_complete: bool
-) -> EvaluationResult:
-    """`scored` covers a prefix of `moves`. The others get their first-row value, capped below."""
-    unscored = np.minimum(first_row[len(scored) :], scored.min() * 0.999)
-    values = _make_result(moves, np.concatenate([scored, unscored])).values
-    return EvaluationResult(values, len(scored), is_complete)
+def _append_prior(scores: Scores, prior: Prior) -> Scores:
+    """`scores` covers a prefix of the moves. The others get their prior, capped below it."""
+
+    def extend(scored: ValueArray, estimates: ValueArray) -> ValueArray:
+        cap = scored.min() * UNSCORED_VALUE_FACTOR if len(scored) else 1
+        return np.concatenate([scored, np.minimum(estimates[len(scored) :], cap)])
+
+    return scores._replace(
+        raw_values=extend(scores.raw_values, prior.raw_values),
+        values=extend(scores.values, prior.values),
+        preferences=extend(scores.preferences, prior.values),
+    )
+
+
+def _build_evaluation(
+    network: Network,
+    request: MoveRequest,
+    moves: Sequence[chess.Move],
+    scores: Scores,
+    scored_count: int,
+    is_fallback: bool,
+) -> Evaluation:
+    def map_moves(values: ValueArray) -> MoveValues:
+        values_by_move = dict(zip(moves, values.tolist(), strict=True))
+        if is_fallback or not network.evaluates_terminal_moves:
+            return values_by_move | request.outcomes.terminal_values
+        return values_by_move
+
+    order = np.argsort(-scores.preferences, kind="stable")
+    preferences = map_moves(scores.preferences)
+    return Evaluation(
+        ranking=tuple(sort_moves([moves[index] for index in order], preferences)),
+        scored_moves=frozenset(moves[:scored_count] or moves),
+        raw_values=map_moves(scores.raw_values),
+        values=map_moves(scores.values),
+        preferences=preferences,
+        moves_left=dict(zip(moves, scores.moves_left.tolist(), strict=False)),
+        node_count=scored_count or 1,
+        source=MoveSource.FALLBACK if is_fallback else MoveSource.NETWORK,
+    )

@@ -23,7 +23,7 @@ class OpeningVariety(Safeguard):
     def apply(self, request: MoveRequest, decision: Decision) -> Decision:
         if decision.source == MoveSource.REPETITION:
             return decision
-        scored = dict(islice(decision.preferences.items(), decision.scored_count))
+        scored = {move: decision.preferences[move] for move in decision.list_scored_moves()}
         move = sample_opening_move(request.board, scored, self._variety)
         return decision.select_move(move, decision.source) if move else decision
 

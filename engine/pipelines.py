@@ -14,6 +14,7 @@ from engine.safeguards.finisher.stockfish import StockfishFinisher
 from engine.safeguards.rule_safeguards import (
     BestValueSelector,
     DrawPenalties,
+    MaterialBounds,
     TerminalMoves,
     TerminalReplies,
 )
@@ -50,7 +51,8 @@ def build_pipelines(
     play: list[Safeguard] = [TerminalMoves()]
     analysis = play.copy()
     if settings.safeguards:
-        exact = [TerminalReplies(), SyzygyProber(settings.syzygy_path, log_callback)]
+        tables = SyzygyProber(settings.syzygy_path, log_callback)
+        exact = [MaterialBounds(), TerminalReplies(), tables]
         play += [DrawPenalties(), *exact]
         analysis += exact
     if book:

@@ -17,7 +17,7 @@ class EngineSettings(NetworkOptions):
     candidates: int = declare_setting(
         AUTO_CANDIDATES,
         "Candidates",
-        "Moves scored in play; 0 is all, and -1 is a few for bundled on a CPU, otherwise all.",
+        "Moves scored in play; 0 is all, and -1 is a few for bundled and mixed mode on a CPU.",
         bounds=(AUTO_CANDIDATES, 256),
     )
     safeguards: bool = declare_setting(

@@ -4,7 +4,7 @@ import random
 
 import numpy as np
 
-from engine.decision import Decision, MoveSource, sort_moves_by_value
+from engine.decision import Decision, MoveSource
 from engine.safeguards.base import MoveRequest, Safeguard
 from engine.settings import MAX_UCI_ELO
 from models.network import logit
@@ -20,7 +20,7 @@ class StrengthLimit(Safeguard):
         self.temperature = float(np.interp(elo, elos, temperatures))
 
     def apply(self, request: MoveRequest, decision: Decision) -> Decision:
-        moves = sort_moves_by_value(decision.preferences)[:SAMPLED_MOVE_COUNT]
+        moves = decision.rank_preferences()[:SAMPLED_MOVE_COUNT]
         logits = logit(np.clip([decision.preferences[move] for move in moves], 1e-6, 1 - 1e-6))
         (move,) = random.choices(moves, np.exp((logits - logits[0]) / self.temperature).tolist())
         is_source_kept = move == decision.move or decision.source == MoveSource.FALLBACK

@@ -70,8 +70,9 @@ def _build_oneply_config(
 ) -> tuple[UciEngineConfig, dict[str, object]]:
     """Loading the engine here resolves `auto`, reports errors, and makes any conversion untimed."""
     with closing(Engine.load(settings, log_callback)) as engine:
-        session = engine.evaluator.network.session.config
-    labels = {"model": settings.model, "device": session.device, "precision": session.precision}
+        session = engine.network.session.config
+    model = engine.network.model_name if settings.is_model_automatic else settings.model
+    labels = {"model": model, "device": session.device, "precision": session.precision}
     values = dataclasses.asdict(settings) | labels
     options = {
         setting.uci_name: str(values[setting.name])

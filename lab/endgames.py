@@ -48,12 +48,12 @@ class BucketedValueNetwork(Network):
     def __init__(self, network: Network) -> None:
         super().__init__(network.session)
         self._network = network
-        self.is_single_row = network.is_single_row
+        self.is_single_row, self.model_name = network.is_single_row, network.name
 
     def evaluate(
         self, board: chess.Board, moves: Sequence[chess.Move], deadline: Deadline | None = None
     ) -> ValueArray:
-        values = self._network.evaluate(board, moves, deadline)
+        values = self._network.score_moves(board, moves, deadline=deadline).values
         return np.where(values > 0.97, 0.996, (np.floor(values * 128) + 0.5) / 128)
 
 

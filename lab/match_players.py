@@ -6,12 +6,13 @@ from contextlib import ExitStack, closing
 from pathlib import PurePath
 
 from common.errors import OneplyError
-from engine.settings import EngineSettings
+from engine.settings import MAX_UCI_ELO, EngineSettings
 from lab.match import PlayerPair
 from lab.players import Player, PlayerConfig, UciEngineConfig, UciPlayer, open_player
 from models.loader import LogCallback
 from models.options import BUNDLED_MODEL_NAME, count_available_cores
 from models.registry.catalog import find_network_path
+from models.registry.selection import select_model
 
 # Each game gets a one-thread copy of a network below this size, so that no move waits for another.
 MIN_SHARED_NETWORK_BYTES = 16_000_000
@@ -60,7 +61,10 @@ class MatchPlayers:
         return name
 
     def _open_uci_player(self, config: UciEngineConfig) -> UciPlayer:
-        player = self._exit_stack.enter_context(closing(UciPlayer(config)))
+        levels = self._config.levels if config is self._config.opponent else ()
+        needs_bundled = self._config.chess960 or any(level < MAX_UCI_ELO for level in levels)
+        player = UciPlayer(config, needs_bundled=needs_bundled)
+        self._exit_stack.enter_context(closing(player))
         if self._config.chess960 and not player.has_option("UCI_Chess960"):
             raise OneplyError(
                 f"--chess960 needs the option UCI_Chess960, which {player.name} lacks."
@@ -75,6 +79,13 @@ class MatchPlayers:
         return engines
 
     def _load_engines(self, settings: EngineSettings) -> Sequence[Player]:
+        if settings.is_model_automatic:
+            model = select_model(settings)
+            if self._config.chess960 and model != BUNDLED_MODEL_NAME:
+                self._log_callback(f"{model} cannot play Chess960, so bundled plays this match.")
+            needs_bundled = self._config.chess960 or settings.elo_limit
+            model = BUNDLED_MODEL_NAME if needs_bundled else model
+            settings = dataclasses.replace(settings, model=model)
         if find_network_path(settings.model).stat().st_size < MIN_SHARED_NETWORK_BYTES:
             settings = dataclasses.replace(settings, threads=settings.threads or 1)
             concurrency = self._select_concurrency(settings.threads)

@@ -9,6 +9,7 @@ import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import CancelledError, Future, wait
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 from typing import NamedTuple, Protocol
@@ -24,8 +25,11 @@ from engine.decision import MoveResult
 from engine.engine import Engine
 from engine.settings import EngineSettings
 from engine.time_management import compute_move_time
-from models.leela.network import LeelaPolicyNetwork
+from engine.uci.options import DEFAULT_SETTINGS, apply_option
+from models.leela.network import LeelaNetwork
 from models.loader import LogCallback
+from models.options import AUTO_MODEL_NAME, BUNDLED_MODEL_NAME
+from models.registry.selection import select_model
 
 RESPONSE_TIMEOUT_SECONDS = 60
 CLOCK_TIMEOUT_MARGIN_SECONDS = 1
@@ -71,11 +75,9 @@ def open_player(config: PlayerConfig, log_callback: LogCallback) -> Player:
     if isinstance(config, UciEngineConfig):
         return UciPlayer(config)
     engine = Engine.load(config, log_callback)
-    if config.leela_mode == "policy" and not isinstance(
-        engine.evaluator.network, LeelaPolicyNetwork
-    ):
+    if config.leela_mode in ("mixed", "policy") and not isinstance(engine.network, LeelaNetwork):
         engine.close()
-        raise OneplyError(f"--leela-mode needs a Leela network, which {config.model} is not.")
+        raise OneplyError(f"--leela-mode needs a Leela network, which {engine.model_name} is not.")
     return OneplyPlayer(engine)
 
 
@@ -84,7 +86,8 @@ class OneplyPlayer:
 
     def __init__(self, engine: Engine) -> None:
         self.name = f"Oneply {engine.model_name}"
-        self.network = engine.settings.model
+        settings = engine.settings
+        self.network = engine.network.model_name if settings.is_model_automatic else settings.model
         self._engine = engine
 
     def select_move(
@@ -106,20 +109,24 @@ class OneplyPlayer:
 class UciPlayer:
     DEFAULT_LIMIT = chess.engine.Limit(time=0.05)  # Stockfish's limit in DeepMind's paper.
 
-    def __init__(self, config: UciEngineConfig) -> None:
+    def __init__(self, config: UciEngineConfig, *, needs_bundled: bool = False) -> None:
+        """With `needs_bundled`, Oneply's Model auto means the bundled network."""
         self._config = config
         self._options = chess.engine.UciOptionMap[str](config.options.items())
         self._needs_restart = False
         self._process = _start_process(config.command)
         self.name = self._process.id.get("name", config.command)
         self.is_oneply = self.name.startswith("Oneply") and self.has_option("Model")
-        self.configure(config.options)
+        if self.is_oneply and self.get_option("Model").lower() == AUTO_MODEL_NAME:
+            self._options["Model"] = self._select_model(needs_bundled)  # So that reports name it.
+        self.configure(self._options.copy())
         paths = (self._options.get(name, "") for name in NETWORK_OPTION_NAMES)
         self.network = self.get_option("Model") if self.is_oneply else next(filter(None, paths), "")
         if self.network:
-            self.name += f" {PurePath(self.network).stem}"
-        if self.is_oneply and self.get_option("LeelaMode").lower() == "policy":
-            self.name += " (policy)"
+            self.name += f" {PurePath(self.network).stem.removesuffix('.pb')}"
+        mode = self.get_option("LeelaMode").lower()
+        if self.is_oneply and mode in ("policy", "value") and "LeelaMode" in self._options:
+            self.name += f" ({mode})"
         if "UCI_Elo" in self._options and self.get_option("UCI_LimitStrength").lower() == "true":
             self.name += f" at {self._options['UCI_Elo']}"
 
@@ -176,6 +183,13 @@ class UciPlayer:
     def close(self) -> None:
         self._process.close()
         wait([self._process.returncode], EXIT_TIMEOUT_SECONDS)
+
+    def _select_model(self, needs_bundled: bool) -> str:
+        settings = DEFAULT_SETTINGS
+        for name, text in self._options.items():
+            with suppress(OneplyError):  # `configure` reports it.
+                settings = apply_option(settings, name, text)
+        return BUNDLED_MODEL_NAME if needs_bundled or settings.elo_limit else select_model(settings)
 
     def _request_move(
         self, board: chess.Board, limit: chess.engine.Limit, game: object

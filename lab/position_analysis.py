@@ -19,6 +19,7 @@ class GameOverError(OneplyError):
 class PositionAnalysis:
     name: str
     board: chess.Board
+    model_name: str
     decision: Decision
     moves: list[ScoredMove]  # Every legal move, best first.
     line: tuple[chess.Move, ...]  # The best move and its continuation.
@@ -30,6 +31,8 @@ def analyse_position(position: Position, engine: Engine) -> PositionAnalysis:
         outcome = "checkmate" if board.is_check() else "stalemate"
         raise GameOverError(f"There is no legal move in {board.fen()}: it is {outcome}.")
     decision = engine.decide(board, is_analysis=True)
-    moves = [score_move(board, decision, move) for move in decision.values]
+    moves = [score_move(board, decision, move) for move in decision.rank_moves()]
     line = engine.build_variation(board, decision, decision.move)
-    return PositionAnalysis(position.name, board, decision, moves, line)
+    return PositionAnalysis(
+        position.name, board, engine.get_model_name(board), decision, moves, line
+    )

@@ -60,10 +60,11 @@ class GameReview:
     tags: dict[str, str]
     moves: list[MoveReview]  # Null moves are omitted.
     sides: dict[chess.Color, SideSummary]
+    model_name: str
 
 
 def review_game(game: chess.pgn.Game, engine: Engine) -> GameReview:
-    return build_review(game, list(analyse_positions(game, engine)))
+    return build_review(game, list(analyse_positions(game, engine)), engine)
 
 
 def analyse_positions(game: chess.pgn.Game, engine: Engine) -> Iterator[Decision]:
@@ -78,7 +79,7 @@ def analyse_positions(game: chess.pgn.Game, engine: Engine) -> Iterator[Decision
         yield engine.decide(board, is_analysis=True)
 
 
-def build_review(game: chess.pgn.Game, decisions: Sequence[Decision]) -> GameReview:
+def build_review(game: chess.pgn.Game, decisions: Sequence[Decision], engine: Engine) -> GameReview:
     """Review the moves that `decisions` covers: all of `analyse_positions`, or any prefix."""
     moves, corrected = list(game.mainline_moves()), list(decisions)
     for index in reversed(range(len(corrected) - 1)):
@@ -96,7 +97,7 @@ def build_review(game: chess.pgn.Game, decisions: Sequence[Decision]) -> GameRev
             reviews.append(MoveReview(index, board.fullmove_number, board.turn, played, best, loss))
         board.push(move)
     sides = {color: _summarize_side(reviews, color) for color in (chess.WHITE, chess.BLACK)}
-    return GameReview(dict(game.headers), reviews, sides)
+    return GameReview(dict(game.headers), reviews, sides, engine.get_model_name(board))
 
 
 def score_move(board: chess.Board, decision: Decision, move: chess.Move) -> ScoredMove:

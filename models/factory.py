@@ -1,33 +1,86 @@
-"""Opens an ONNX file as the network family that matches its inputs and outputs."""
+"""Opens a file as the network family that matches its inputs and outputs."""
 
+import json
 from pathlib import Path
 
 from common.errors import OneplyError
 from models.bundled.network import BundledNetwork
 from models.deepmind.network import DeepMindNetwork
+from models.leela import is_lc0_file
+from models.leela.calibration import Calibration, fit_calibration
 from models.leela.format_check import check_input_format
-from models.leela.network import LeelaPolicyNetwork, LeelaValueNetwork
+from models.leela.network import (
+    LeelaMixedNetwork,
+    LeelaNetwork,
+    LeelaPolicyNetwork,
+    LeelaValueNetwork,
+)
 from models.move_text.decoder import Decoder
 from models.move_text.network import MoveTextNetwork
 from models.network import Network
-from models.options import LeelaMode
-from models.runtime.conversion_cache import get_converted_path
-from models.runtime.session import ExecutionConfig, OnnxSession
+from models.options import LeelaMode, count_available_cores
+from models.registry.catalog import get_model_name
+from models.runtime.conversion_cache import get_derived_file
+from models.runtime.session import ExecutionConfig, OnnxSession, RuntimePrecision
+
+_LEELA_CLASS_BY_MODE = {"policy": LeelaPolicyNetwork, "value": LeelaValueNetwork}
 
 
-def open_network(path: Path, config: ExecutionConfig, leela_mode: LeelaMode = "value") -> Network:
-    session = OnnxSession(get_converted_path(path, config.precision), config)
-    if session.has_numeric_io and Decoder.matches_signature(session):
+def open_network(path: Path, config: ExecutionConfig, leela_mode: LeelaMode = "mixed") -> Network:
+    session = OnnxSession(get_onnx_path(path, config.precision), config)
+    network = _match_family(session, path, leela_mode) if session.has_numeric_io else None
+    if not network:
+        inputs = ", ".join(f"{a.name!r} {a.type} {a.shape}" for a in session.inputs.values())
+        raise OneplyError(
+            f"{path} is not a bundled, DeepMind, Leela or move-text network: its inputs are "
+            f"{inputs}. See docs/networks.md for the files that Oneply plays."
+        )
+    network.model_name = get_model_name(path)
+    return network
+
+
+def get_onnx_path(path: Path, precision: RuntimePrecision) -> Path:
+    """Return the ONNX file that runs `path` in `precision`, which is converted on first use."""
+
+    def convert_format(target: Path) -> None:
+        from models.leela.weights import convert_net  # Importing onnx is slow.
+
+        convert_net(path, target)
+
+    def convert_numbers(target: Path) -> None:
+        from models.runtime.quantization import convert_precision
+
+        convert_precision(get_onnx_path(path, "fp32"), target, precision)
+
+    if precision != "fp32":
+        return get_derived_file(path, f"{precision}.onnx", convert_numbers)
+    return get_derived_file(path, "fp32.onnx", convert_format) if is_lc0_file(path) else path
+
+
+def _match_family(session: OnnxSession, path: Path, leela_mode: LeelaMode) -> Network | None:
+    if Decoder.matches_signature(session):
         return MoveTextNetwork(session, path)
-    leela = LeelaPolicyNetwork if leela_mode == "policy" else LeelaValueNetwork
-    for family in (BundledNetwork, DeepMindNetwork, leela):
-        if session.has_numeric_io and family.matches_signature(session):
-            # The loader opens a CPU session before any CUDA session, so one check covers both.
-            if family is leela and config.device == "cpu":
-                check_input_format(session, path)
-            return family(session)
-    inputs = ", ".join(f"{arg.name!r} {arg.type} {arg.shape}" for arg in session.inputs.values())
-    raise OneplyError(
-        f"{path} is not a bundled, DeepMind, Leela or move-text network: its inputs are {inputs}. "
-        "See docs/networks.md for the files that Oneply plays."
-    )
+    if LeelaNetwork.matches_signature(session):
+        network_class = _LEELA_CLASS_BY_MODE.get(leela_mode, LeelaMixedNetwork)
+        return network_class(session, _load_calibration(path))
+    families = (BundledNetwork, DeepMindNetwork)
+    return next((family(session) for family in families if family.matches_signature(session)), None)
+
+
+def _load_calibration(path: Path) -> Calibration:
+    """It is fitted once, in fp32, so that every device and precision shares it."""
+
+    def fit_curve() -> Calibration:
+        config = ExecutionConfig(worker_count=count_available_cores())
+        session = OnnxSession(get_onnx_path(path, "fp32"), config)
+        if not is_lc0_file(path):  # An export does not name its input format.
+            check_input_format(session, path)
+        return fit_calibration(session)
+
+    try:
+        cached_path = get_derived_file(
+            path, "calibration.json", lambda target: target.write_text(json.dumps(fit_curve()))
+        )
+        return Calibration(*json.loads(cached_path.read_bytes()))
+    except (OSError, ValueError):  # The cache is read-only or corrupt.
+        return fit_curve()

@@ -10,19 +10,20 @@ import numpy as np
 
 from common.errors import OneplyError
 from models.bundled import BUNDLED_WEIGHTS
-from models.bundled.network import BundledActionValueNetwork, BundledNetwork
 from models.factory import open_network
 from models.move_text.layout import find_model_directory
 from models.move_text.network import MoveTextNetwork
 from models.network import Network, ValueArray
 from models.options import LeelaMode, NetworkOptions, count_available_cores
 from models.registry.catalog import find_network_path
+from models.registry.selection import select_leela_mode, select_model
 from models.runtime.conversion_cache import get_int8_marker_path
 from models.runtime.cuda import find_cuda_problem, has_nvidia_driver
 from models.runtime.errors import format_cause
 from models.runtime.session import BATCH_SIZES, ExecutionConfig
 
 LogCallback = Callable[[str], None]
+_NetworkCall = Callable[[chess.Board, Sequence[chess.Move]], ValueArray]
 
 CHECK_FEN = "r1bq1rk1/pp2bppp/2n1pn2/3p4/2PP4/2N2N2/PP2BPPP/R2QKB1R w KQ - 3 9"
 CHECK_MOVE_COUNT = 4  # Few, because 270M takes a third of a second for each on a CPU.
@@ -31,11 +32,11 @@ WARMUP_RUN_COUNT = 3  # ONNX Runtime captures a CUDA graph only after some runs 
 
 
 def load_network(options: NetworkOptions, log_callback: LogCallback) -> Network:
-    path = find_network_path(options.model)
+    path = find_network_path(select_model(options))
+    options = replace(options, leela_mode=select_leela_mode(options, path))
     if options.precision == "int8" and options.device == "cuda":
         raise OneplyError("int8 runs on the CPU only. Use precision auto with device cuda.")
-    may_use_gpu = options.device != "cpu" and options.precision != "int8"
-    if may_use_gpu and (network := _load_on_gpu(path, options, log_callback)):
+    if options.may_use_gpu and (network := _load_on_gpu(path, options, log_callback)):
         return network
     if options.precision == "fp16":
         raise OneplyError("fp16 needs a working GPU. Use precision auto, fp32 or int8.")
@@ -52,12 +53,12 @@ def load_first_valid_config(
     """Return the network in the first of `configs` that matches `reference` at all batch sizes."""
     board = chess.Board(CHECK_FEN)
     moves = list(board.legal_moves)[:CHECK_MOVE_COUNT]
-    expected = [mode.evaluate(board, moves) for mode in _list_modes(reference)]
+    expected = [run(board, moves) for run, _ in _list_calls(reference)]
     for config in configs:
         try:
             network = open_network(path, config, leela_mode)
-            modes = zip(_list_modes(network), expected, strict=True)
-            error = max(_measure_max_error(mode, board, moves, values) for mode, values in modes)
+            calls = zip(_list_calls(network), expected, strict=True)
+            error = max(_measure_max_error(*call, board, moves, values) for call, values in calls)
         except Exception as failure:  # A driver can raise any type; the next config may work.
             log_callback(f"not using {config}: {format_cause(failure)}")
             continue
@@ -67,25 +68,33 @@ def load_first_valid_config(
     return None
 
 
-def _list_modes(network: Network) -> list[Network]:
-    """Return each `Network` that the engine runs on the session of `network`."""
-    is_bundled = isinstance(network, BundledNetwork)
-    return [network, BundledActionValueNetwork(network.session)] if is_bundled else [network]
+def _list_calls(network: Network) -> list[tuple[_NetworkCall, bool]]:
+    """Return each call that the engine makes on `network`, and whether it has a single row."""
+    calls: list[tuple[_NetworkCall, bool]] = [
+        (lambda board, moves: network.score_moves(board, moves).raw_values, network.is_single_row)
+    ]
+    if network.has_prior:
+        calls.append((lambda board, moves: network.compute_prior(board, moves).raw_values, True))
+    return calls
 
 
 def _measure_max_error(
-    network: Network, board: chess.Board, moves: Sequence[chess.Move], expected: ValueArray
+    run: _NetworkCall,
+    is_single_row: bool,
+    board: chess.Board,
+    moves: Sequence[chess.Move],
+    expected: ValueArray,
 ) -> float:
     """Repeat `moves` to fill each batch size, so that every row is compared with `expected`."""
     warmup_board = chess.Board()
     warmup_moves = list(warmup_board.legal_moves)
     errors = []
-    for batch_size in BATCH_SIZES[:1] if network.is_single_row else BATCH_SIZES:
-        # The bundled family adds a row for the position; a policy is relative to all of `moves`.
-        move_count = max(batch_size - 1, len(moves) if network.is_single_row else 1)
+    for batch_size in BATCH_SIZES[:1] if is_single_row else BATCH_SIZES:
+        # A family with a prior adds a row for the position; a policy is relative to all of `moves`.
+        move_count = max(batch_size - 1, len(moves) if is_single_row else 1)
         for _ in range(WARMUP_RUN_COUNT):  # On other input, so that a stale replay fails the check.
-            network.evaluate(warmup_board, list(islice(cycle(warmup_moves), move_count)))
-        values = network.evaluate(board, list(islice(cycle(moves), move_count)))
+            run(warmup_board, list(islice(cycle(warmup_moves), move_count)))
+        values = run(board, list(islice(cycle(moves), move_count)))
         errors.append(np.abs(values - np.resize(expected, move_count)).max())
     return float(max(errors))
 

@@ -12,11 +12,14 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import chess
+import numpy as np
 import pytest
 
 from common.errors import OneplyError
 from common.stockfish_locator import find_stockfish
-from engine.evaluator import EvaluationResult
+from engine.evaluator import MoveEvaluator
+from models.network import Network
+from models.runtime.session import ExecutionConfig
 
 ROOT = Path(__file__).parent.parent
 ONEPLY = str(Path(sysconfig.get_path("scripts")) / "oneply")
@@ -94,24 +97,22 @@ def make_board(moves, fen=chess.STARTING_FEN):
     return board
 
 
-class StubEvaluator:
-    """A `MoveEvaluator` with fixed values, keyed by UCI move."""
+class StubNetwork(Network):
+    """Fixed values, keyed by UCI move."""
 
-    network = SimpleNamespace(
-        evaluates_terminal_moves=True,
-        name_suffix="",
-        supports_chess960=True,
-        check_chess960_support=lambda: None,
-        session=SimpleNamespace(config="no device"),
-    )
-    default_candidate_count = 0
+    evaluates_terminal_moves = supports_chess960 = True
 
     def __init__(self, default_value, **values):
+        super().__init__(SimpleNamespace(path=Path("bundled.onnx"), config=ExecutionConfig()))
         self.default_value, self.values = default_value, values
 
-    def evaluate_moves(self, board, moves, deadline, candidate_count=0):
-        values = {move: self.values.get(move.uci(), self.default_value) for move in moves}
-        return EvaluationResult(values, len(moves), is_complete=True)
+    def evaluate(self, board, moves, deadline=None):
+        return np.array([self.values.get(move.uci(), self.default_value) for move in moves])
+
+
+class StubEvaluator(MoveEvaluator):
+    def __init__(self, default_value, **values):
+        super().__init__(StubNetwork(default_value, **values))
 
 
 class UciProcess:

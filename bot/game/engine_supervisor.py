@@ -48,13 +48,20 @@ class EngineSupervisor:
     def model_name(self) -> str:
         return self._engine.model_name
 
+    def get_model_name(self, board: chess.Board) -> str:
+        return self._engine.get_model_name(board)
+
+    @property
+    def download_hint(self) -> str | None:
+        return self._engine.download_hint
+
     @property
     def elo_limit(self) -> int | None:
         return self._settings.elo_limit
 
     @property
     def supports_chess960(self) -> bool:
-        return self._engine.evaluator.network.supports_chess960
+        return self._engine.supports_chess960
 
     async def select_move(self, board: chess.Board, seconds: float, timeout: float) -> MoveResult:
         """Return a legal move for `board`, giving the engine `seconds`.
@@ -97,7 +104,7 @@ class EngineSupervisor:
     def _load_tested_engine(self, settings: EngineSettings, previous: Engine | None) -> Engine:
         engine = self._load_engine(settings, previous)
         if settings.chess960:
-            engine.evaluator.network.check_chess960_support()
+            engine.check_chess960_support()
         engine.decide(chess.Board(), Deadline(1))
         return engine
 

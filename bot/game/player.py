@@ -113,7 +113,7 @@ class GamePlayer:
                 move=result.move.uci(),
                 win_probability=result.win_probability,
                 source=result.source,
-                model=engine.model_name,
+                model=engine.get_model_name(state.board),
                 uci_elo=engine.elo_limit,
             )
         )

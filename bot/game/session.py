@@ -152,7 +152,7 @@ class GameSession:
             case OpponentGone() if not self.final_status:
                 self._player.handle_opponent_gone(event)
             case ChatLine() if event.username.lower() != self._context.account_id:
-                self._chat.handle_line(event, self._context.engine.model_name)
+                self._chat.handle_line(event, self._context.engine.get_model_name(self.state.board))
             case MalformedEvent(type="gameFull" | "gameState"):
                 self._schedule_resync(f"malformed {event.type}: {event.cause}")
 

@@ -10,7 +10,7 @@ from common.retrograde.solver import get_endgame_table
 def solve_mate_tables(board: chess.Board, deadline: Deadline) -> bool:
     """Solve what `probe_mate_distance` needs for `board`. Return False if `deadline` expires."""
     for key in filter(None, (_find_key(board, color) for color in chess.COLORS)):
-        table = get_endgame_table(key.material_signature, to_mate=True)
+        table = get_endgame_table(key.material_signature, "mate")
         while not table.is_complete:
             if not deadline.remaining:
                 return False
@@ -37,12 +37,26 @@ def probe_mate_distance(board: chess.Board) -> int | None:
     return 0 if any(key and key.material_signature.isupper() for key in keys) else None
 
 
+def is_won_in_time(board: chess.Board, winner: chess.Color) -> bool:
+    """Whether the mate that `probe_mate_distance` finds holds under the fifty-move rule."""
+    if board.turn != winner:
+        key = _find_key(board, winner)
+        if not key:
+            return False
+        get_endgame_table(key.material_signature).solve((100 - board.halfmove_clock) // 2)
+        return key.is_won_in_time(board.halfmove_clock)
+    children = [board.copy(stack=False) for _ in board.legal_moves]
+    for child, move in zip(children, board.legal_moves, strict=True):
+        child.push(move)
+    return any(is_won_in_time(child, winner) for child in children)
+
+
 def _probe_losing_side(board: chess.Board) -> int | None:
     """The opponent's moves until mate, if the side to move loses."""
     key = _find_key(board, not board.turn)
     if not key:
         return None
-    table = get_endgame_table(key.material_signature, to_mate=True).solve()
+    table = get_endgame_table(key.material_signature, "mate").solve()
     return table.get_distance(key.squares, key.loser_king)
 
 

@@ -23,6 +23,14 @@ class EndgameKey(NamedTuple):
             self.squares, self.loser_king
         )
 
+    def is_won_in_time(self, halfmove_clock: int) -> bool:
+        """With the loser to move: whether a known win precedes the fifty-move rule."""
+        table = get_endgame_table(self.material_signature, "zeroing")
+        if self.material_signature == "P":
+            table.solve()
+        distance = table.get_distance(self.squares, self.loser_king)
+        return distance is not None and halfmove_clock + 2 * distance <= 100
+
     def is_won(self) -> bool:
         return get_endgame_table(self.material_signature).is_won(self.squares, self.loser_king)
 

@@ -9,6 +9,7 @@ import functools
 import operator
 import threading
 from collections.abc import Iterable
+from typing import Literal
 
 import chess
 import numpy as np
@@ -30,25 +31,27 @@ _RAY_DIRECTIONS = {
 _DISTANCE_BITS = 6
 _MAX_THREE_PIECE_DISTANCE = 16  # With a rook.
 
-_tables: dict[tuple[str, bool], "EndgameTable"] = {}
+# A conversion is a mate, or a capture or a promotion into a won endgame. Zeroing adds pawn moves.
+Goal = Literal["mate", "conversion", "zeroing"]
+
+_tables: dict[tuple[str, Goal], "EndgameTable"] = {}
 
 
-def get_endgame_table(material_signature: str, *, to_mate: bool = False) -> "EndgameTable":
+def get_endgame_table(material_signature: str, goal: Goal = "conversion") -> "EndgameTable":
     """`material_signature` lists all pieces but the kings, such as "P", "BN" or "Qr"."""
-    has_conversions = material_signature == "P" or not material_signature.isupper()
-    key = material_signature, to_mate and has_conversions
+    if material_signature != "P" and (material_signature.isupper() or goal == "zeroing"):
+        goal = "conversion"  # The same table.
+    key = material_signature, goal
     return _tables.get(key) or _tables.setdefault(key, EndgameTable(*key))
 
 
 def is_table_cached(material_signature: str) -> bool:
-    return (material_signature, False) in _tables
+    return (material_signature, "conversion") in _tables
 
 
 class EndgameTable:
-    """The goal is mate or, unless `to_mate`, a capture or a promotion into a won endgame."""
-
-    def __init__(self, material_signature: str, to_mate: bool) -> None:
-        self._material_signature, self._to_mate = material_signature, to_mate
+    def __init__(self, material_signature: str, goal: Goal) -> None:
+        self._material_signature, self._goal = material_signature, goal
         self._pieces = [chess.Piece.from_symbol(symbol) for symbol in "K" + material_signature]
         axes = range(len(self._pieces))
         self._white_axes = [axis for axis in axes if self._pieces[axis].color == chess.WHITE]
@@ -102,7 +105,7 @@ class EndgameTable:
             if self.depth >> bit & 1:
                 self._distance_bits[bit] |= newly_lost
         self._lost = lost
-        last_conversion_depth = _MAX_THREE_PIECE_DISTANCE if self._to_mate else 0
+        last_conversion_depth = _MAX_THREE_PIECE_DISTANCE if self._goal == "mate" else 0
         self.is_complete = self.depth > last_conversion_depth and not newly_lost.any()
         conversions = self._list_conversions() if self.depth <= last_conversion_depth else {}
         for axis in self._white_axes:
@@ -133,7 +136,8 @@ class EndgameTable:
         """Return the captures or promotions that win at `self.depth`, by the axis of the piece."""
         if self._material_signature == "P":
             promoted = self._get_conversion_targets("Q") | self._get_conversion_targets("R")
-            return {1: np.where(self._squares[1] >= chess.A8, promoted, _NONE)}
+            advanced = self._get_conversion_targets("P") if self._goal == "zeroing" else _NONE
+            return {1: np.where(self._squares[1] >= chess.A8, promoted, advanced)}
         if not self._black_axes:
             return {}
         targets = self._get_conversion_targets(self._material_signature[0])[..., None]
@@ -143,10 +147,10 @@ class EndgameTable:
         }
 
     def _get_conversion_targets(self, material_signature: str) -> PositionSet:
-        """Return the lost positions of a smaller table; with `to_mate`, those at `self.depth`."""
+        """Return the lost positions of a smaller table; for mate, those at `self.depth`."""
         table = get_endgame_table(material_signature).solve()
         targets = table._lost
-        if self._to_mate:
+        if self._goal == "mate":
             for bit, plane in enumerate(table._distance_bits):
                 targets = targets & (plane if self.depth >> bit & 1 else ~plane)
         return targets

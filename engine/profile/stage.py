@@ -1,7 +1,5 @@
 """The step of the play pipeline that applies a profile's biases to the preferences."""
 
-from itertools import islice
-
 import chess
 import numpy as np
 
@@ -10,7 +8,7 @@ from engine.profile.features import extract_features, find_recapture_square
 from engine.profile.model import Profile
 from engine.safeguards.base import MoveRequest, Safeguard
 from engine.safeguards.draw_rules import RuleOutcomes
-from engine.safeguards.finisher.builtin import is_decided
+from engine.safeguards.finisher.builtin import is_won
 
 MAX_LOSS = 0.1  # No bias raises a move that loses this much win probability.
 
@@ -26,12 +24,12 @@ class ProfileBias(Safeguard):
         if (
             decision.is_final
             or decision.source != MoveSource.NETWORK
-            or is_decided(board, decision)  # The finisher has accepted the move.
+            or is_won(board, decision)  # The finisher has accepted the move.
             or outcomes.approaches_draw(decision.move)
         ):
             return decision
         # `decision.move` keeps its preference, so a move wins only if it is raised.
-        moves = list(dict.fromkeys([decision.move, *islice(preferences, decision.scored_count)]))
+        moves = [decision.move, *(m for m in decision.list_scored_moves() if m != decision.move)]
         adjusted = self._profile.adjust_values(
             np.array([preferences[move] for move in moves]),
             extract_features(board, moves, find_recapture_square(board)),

@@ -20,19 +20,17 @@ class RuleOutcomes:
     def __init__(self, board: chess.Board, moves: Iterable[chess.Move]) -> None:
         self.terminal_values: dict[chess.Move, float] = {}  # 1 for mate, otherwise DRAW_VALUE.
         self.advantage_factors: dict[chess.Move, float] = {}  # Only those below 1.
+        self.mating_moves: list[chess.Move] = []
         self._board = board
         self._terminal_replies: dict[chess.Move, dict[chess.Move, float]] = {}
         for move in _filter_critical_moves(board, moves):
             board.push(move)
             if (value := _get_terminal_value(board)) is not None:
                 self.terminal_values[move] = value
+                self.mating_moves += [move] * (value == 1)
             elif (factor := _compute_advantage_factor(board)) < 1:
                 self.advantage_factors[move] = factor
             board.pop()
-
-    @property
-    def mating_moves(self) -> list[chess.Move]:
-        return [move for move, value in self.terminal_values.items() if value == 1]
 
     def allows_draw(self, move: chess.Move) -> bool:
         """Whether `move` draws the game, or the opponent has a reply that does."""
@@ -40,6 +38,10 @@ class RuleOutcomes:
             self.terminal_values.get(move) == DRAW_VALUE
             or DRAW_VALUE in self._find_terminal_replies(move).values()
         )
+
+    def is_penalized(self, move: chess.Move) -> bool:
+        """Whether `move` draws the game, or keeps only a part of an advantage."""
+        return move in self.advantage_factors or self.terminal_values.get(move) == DRAW_VALUE
 
     def approaches_draw(self, move: chess.Move) -> bool:
         return move in self.advantage_factors or self.allows_draw(move)

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from engine.decision import DRAW_VALUE, Decision, Mate, MoveSource, sort_moves_by_value
+from engine.decision import DRAW_VALUE, Decision, Mate, MoveSource
 from engine.safeguards.base import MoveRequest, Safeguard
 
 
@@ -37,7 +37,7 @@ class TerminalReplies(Safeguard):
 
     def apply(self, request: MoveRequest, decision: Decision) -> Decision:
         outcomes, draws, mates = request.outcomes, {}, {}
-        for move in dict.fromkeys([decision.move, *sort_moves_by_value(decision.preferences)]):
+        for move in sorted(decision.rank_preferences(), key=lambda move: move != decision.move):
             if reply := outcomes.find_mating_reply(move):
                 mates[move] = Mate(-1, (move, reply))
             if decision.values[move] > DRAW_VALUE and outcomes.allows_draw(move):
@@ -46,6 +46,17 @@ class TerminalReplies(Safeguard):
                 break
         decision = decision.correct_values(draws | dict.fromkeys(mates, 0.0), mates)
         return decision.update_preferences(draws, MoveSource.REPETITION)
+
+
+class MaterialBounds(Safeguard):
+    """A side without mating material cannot be better."""
+
+    def apply(self, request: MoveRequest, decision: Decision) -> Decision:
+        board = request.board
+        low = DRAW_VALUE if board.has_insufficient_material(not board.turn) else 0
+        high = DRAW_VALUE if board.has_insufficient_material(board.turn) else 1
+        moves = [move for move in request.moves if not low <= decision.values[move] <= high]
+        return decision.correct_values(dict.fromkeys(moves, DRAW_VALUE)) if moves else decision
 
 
 class BestValueSelector(Safeguard):

@@ -44,7 +44,8 @@ class SyzygyProber(Safeguard):
             worse = {move: 0.0 for move in values if move not in best}
             return decision.update_preferences(worse, MoveSource.TABLEBASE)
         # Among equal moves, the network knows where an opponent is most likely to go wrong.
-        move = max(best, key=lambda move: (best[move].progress, decision.preferences[move]))
+        moves = [move for move in decision.rank_preferences() if move in best]
+        move = max(moves, key=lambda move: best[move].progress or 0)
         return decision.select_move(move, MoveSource.TABLEBASE)
 
     def close(self) -> None:

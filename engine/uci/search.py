@@ -9,7 +9,7 @@ import chess
 
 from common.deadline import Deadline
 from common.errors import OneplyError
-from engine.decision import Decision, get_best_move
+from engine.decision import Decision
 from engine.engine import Engine
 from engine.safeguards.draw_rules import is_game_over
 from engine.uci.info import format_info_lines
@@ -92,19 +92,22 @@ class SearchThread:
         response = f"bestmove {decision.move}"
         if settings.ponder and (reply := _predict_reply(engine, board, variations[0])):
             response += f" ponder {reply}"
-        return format_info_lines(decision, variations, settings.show_wdl), response
+        return format_info_lines(board, decision, variations, settings.show_wdl), response
 
     def _build_variations(
         self, engine: Engine, board: chess.Board, decision: Decision
     ) -> list[tuple[chess.Move, ...]]:
         """Line 1 starts with `bestmove`. Only mates and `go infinite` get a continuation."""
-        moves = list(dict.fromkeys([decision.move, *decision.values]))[: self._settings.multipv]
+        moves = [decision.move, *(move for move in decision.rank_moves() if move != decision.move)]
+        del moves[self._settings.multipv :]
         variations: list[tuple[chess.Move, ...]] = [(move,) for move in moves]
         send_time = time.monotonic() + MAX_SILENT_SECONDS
         for index, move in enumerate(moves):
             is_analysing = self._limits.is_infinite and not self._may_respond.is_set()
             if is_analysing and time.monotonic() + decision.seconds > send_time:
-                self._send_lines(*format_info_lines(decision, variations, self._settings.show_wdl))
+                self._send_lines(
+                    *format_info_lines(board, decision, variations, self._settings.show_wdl)
+                )
                 send_time = math.inf
             if is_analysing or move in decision.mates:
                 variations[index] = engine.build_variation(board, decision, move, self._deadline)
@@ -116,8 +119,8 @@ def _predict_reply(
 ) -> chess.Move | None:
     if len(variation) > 1:
         return variation[1]
-    board = board.copy(stack=board.halfmove_clock)
+    board = board.copy()
     board.push(variation[0])
-    return (
-        None if is_game_over(board) else get_best_move(engine.evaluator.evaluate_single_row(board))
-    )
+    if is_game_over(board):
+        return None
+    return max(board.legal_moves, key=engine.estimate_values(board).__getitem__)

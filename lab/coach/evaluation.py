@@ -9,18 +9,19 @@ import chess.pgn
 import numpy as np
 from numpy.typing import NDArray
 
-from engine.decision import sort_moves_by_value
+from engine.decision import sort_moves
 from engine.engine import Engine
-from engine.evaluator import CPU_CANDIDATE_COUNT
 from engine.profile.features import FEATURES, extract_features, find_recapture_square
 from engine.settings import AUTO_CANDIDATES, EngineSettings
 from lab.coach.cache import ArrayCache, hash_file
 from lab.coach.selection import PlayerGame
 from models.loader import LogCallback
 from models.network import ValueArray
-from models.registry.catalog import find_network_path
+from models.registry.catalog import find_network_path, get_model_name
+from models.registry.selection import select_model
 
-VALUE_CACHE_VERSION = 1  # Increment it when `_evaluate_turn` returns other values.
+DEFAULT_CANDIDATE_COUNT = 8
+VALUE_CACHE_VERSION = 2  # Increment it when `_evaluate_turn` returns other values.
 FEATURE_CACHE_VERSION = 2  # Increment it when the definition of a feature changes.
 
 
@@ -60,15 +61,17 @@ class GameEvaluator:
 
     def __init__(self, settings: EngineSettings, log_callback: LogCallback) -> None:
         # The finisher selects among equal moves, which says nothing about the played one.
-        self._settings = replace(settings, finisher="off")
+        self._settings = replace(settings, finisher="off", limit_strength=False)
         self._log_callback = log_callback
         is_auto = settings.candidates == AUTO_CANDIDATES
-        self._candidate_count = CPU_CANDIDATE_COUNT if is_auto else settings.candidates
+        self._candidate_count = DEFAULT_CANDIDATE_COUNT if is_auto else settings.candidates
+        path = find_network_path(select_model(settings))
+        self.model_name = get_model_name(path)
         self._value_cache = ArrayCache(
             "evaluations",
             VALUE_CACHE_VERSION,
             chess.__version__,  # It defines the order of the legal moves.
-            hash_file(find_network_path(settings.model)),
+            hash_file(path),
             self._candidate_count,
             settings.precision,
             settings.leela_mode,
@@ -128,11 +131,11 @@ class GameEvaluator:
         self, node: chess.pgn.ChildNode, board: chess.Board, moves: list[chess.Move]
     ) -> list[float]:
         """Return `values`, `played_value` and `best_value` of a `Choice`, concatenated."""
-        first_row = self._engine.evaluator.evaluate_single_row(board)
-        candidates = sort_moves_by_value(first_row)[: self._candidate_count or None]
+        estimates = self._engine.estimate_values(board)
+        candidates = sort_moves(moves, estimates)[: self._candidate_count or None]
         scored_moves = list(dict.fromkeys([*candidates, node.move]))
         scored = self._engine.decide(board, moves=scored_moves, is_analysis=True).values
-        values = [scored[move] if move in candidates else first_row[move] for move in moves]
+        values = [scored[move] if move in candidates else estimates[move] for move in moves]
         return [*values, scored[node.move], max(scored.values())]
 
 

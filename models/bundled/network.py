@@ -13,7 +13,17 @@ from models.bundled.encoding import (
     list_pieces,
     pack_position,
 )
-from models.network import Network, ValueArray, convert_castling_move, logit, sigmoid
+from models.network import (
+    CandidateLimit,
+    CandidateRule,
+    Network,
+    Prior,
+    Scores,
+    ValueArray,
+    convert_castling_move,
+    logit,
+    sigmoid,
+)
 from models.runtime.session import OnnxSession, Tensors
 
 
@@ -24,8 +34,12 @@ class _BundledFamily(Network):
 class BundledNetwork(_BundledFamily):
     """A move's value is the mean, as logits, of its action value and its child's state value."""
 
+    has_prior = True
+    candidate_rule = CandidateRule(CandidateLimit(8), check_bonus=0.5, capture_bonus=0.5)
+
     def __init__(self, session: OnnxSession) -> None:
         super().__init__(session)
+        self._actions = BundledActionValueNetwork(session)
         self._children = _BundledChildNetwork(session)
 
     @staticmethod
@@ -44,15 +58,23 @@ class BundledNetwork(_BundledFamily):
         actions = outputs["actions"][: len(moves)].astype(np.float64)
         return sigmoid((actions - outputs["states"][1 : len(moves) + 1]) / 2)
 
-    def evaluate_candidates(
+    def compute_prior(
+        self, board: chess.Board, moves: Sequence[chess.Move], deadline: Deadline | None = None
+    ) -> Prior:
+        values = self._actions.evaluate(board, moves)
+        return Prior(values, values, logit(values))
+
+    def score_moves(
         self,
         board: chess.Board,
         moves: Sequence[chess.Move],
-        first_row: ValueArray,
+        prior_logits: ValueArray | None = None,
         deadline: Deadline | None = None,
-    ) -> ValueArray:
+    ) -> Scores:
+        if prior_logits is None:
+            return super().score_moves(board, moves, deadline=deadline)
         children = self._children.evaluate(board, moves, deadline)
-        return sigmoid((logit(first_row[: len(children)]) + logit(children)) / 2)
+        return Scores.from_values(sigmoid((prior_logits[: len(children)] + logit(children)) / 2))
 
 
 class BundledActionValueNetwork(_BundledFamily):

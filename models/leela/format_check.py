@@ -5,18 +5,17 @@ answers. They vary what the formats encode differently: castling rights, the sid
 kings' half of the board, and the half-move clock.
 """
 
-import math
-from collections.abc import Sequence
 from pathlib import Path
 
 import chess
 import numpy as np
 
 from common.errors import OneplyError
-from models.leela.encoder import encode_position, get_policy_index
-from models.leela.network import INPUT, POLICY, compute_win_probabilities
+from models.leela import POLICY
+from models.leela.encoder import get_policy_index
+from models.leela.outputs import compute_win_probabilities, evaluate_positions
 from models.network import ValueArray
-from models.runtime.session import OnnxSession, Tensors
+from models.runtime.session import OnnxSession
 
 # The side to move wins the queen on that square.
 TARGET_SQUARE_BY_FEN = {
@@ -54,7 +53,7 @@ def check_input_format(session: OnnxSession, path: Path) -> None:
 def _compute_capture_probabilities(session: OnnxSession) -> ValueArray:
     """Return the policy's probability of a capture on each square in TARGET_SQUARE_BY_FEN."""
     boards = [chess.Board(fen) for fen in TARGET_SQUARE_BY_FEN]
-    policies = _evaluate_positions(session, boards)[POLICY].astype(np.float64)
+    policies = evaluate_positions(session, boards)[POLICY].astype(np.float64)
     probabilities = []
     for board, policy, square in zip(boards, policies, TARGET_SQUARE_BY_FEN.values(), strict=True):
         moves = list(board.legal_moves)
@@ -67,15 +66,6 @@ def _compute_capture_probabilities(session: OnnxSession) -> ValueArray:
 def _compute_winner_probabilities(session: OnnxSession) -> ValueArray:
     """Return the win probability of each winner in WINNER_BY_FEN."""
     boards = [chess.Board(fen) for fen in WINNER_BY_FEN]
-    values = compute_win_probabilities(_evaluate_positions(session, boards))
+    values = compute_win_probabilities(evaluate_positions(session, boards))
     is_winner_to_move = np.equal([b.turn for b in boards], list(WINNER_BY_FEN.values()))
     return np.where(is_winner_to_move, values, 1 - values)
-
-
-def _evaluate_positions(session: OnnxSession, boards: Sequence[chess.Board]) -> Tensors:
-    """Return each output with one row for each of `boards`."""
-    planes = np.concatenate([encode_position(board) for board in boards])
-    batch_size = session.fixed_batch_size or math.ceil(len(boards) / session.config.worker_count)
-    starts = range(0, len(boards), batch_size)
-    runs = session.run([{INPUT: planes[start : start + batch_size]} for start in starts])
-    return {name: np.concatenate([run[name] for run in runs])[: len(boards)] for name in runs[0]}

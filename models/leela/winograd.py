@@ -29,10 +29,10 @@ _KERNEL_TRANSFORM = _build_vandermonde(3)
 _OUTPUT_TRANSFORM = _build_vandermonde(4).T
 
 
-def rewrite_convolutions(path: Path, input_name: str, output_name: str) -> bytes:
+def rewrite_convolutions(path: Path, input_name: str, output_names: list[str]) -> bytes:
     """Return the serialized model, without the nodes that only other outputs depend on."""
     source = onnx.load(path, format="protobuf")
-    model = Extractor(source).extract_model([input_name], [output_name])
+    model = Extractor(source).extract_model([input_name], output_names)
     weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
     rewritten = onnx.GraphProto()
     for node in model.graph.node:

@@ -1,4 +1,4 @@
-"""Installs a network atomically, after it has loaded and evaluated a position."""
+"""Installs a network, provided that it loads and evaluates a position."""
 
 import shutil
 from pathlib import Path
@@ -9,7 +9,9 @@ from common.atomic_write import write_atomically
 from common.errors import OneplyError
 from models.factory import open_network
 from models.network import Network
-from models.options import count_available_cores
+from models.options import NetworkOptions, count_available_cores
+from models.registry.selection import select_leela_mode
+from models.runtime.conversion_cache import get_derived_directory
 from models.runtime.session import ExecutionConfig
 
 # From DeepMind's own engine, as published in CrispStrobe/CrispChess (CC-BY-4.0 weights).
@@ -24,18 +26,29 @@ PUBLISHED_VALUES = {
 PUBLISHED_TOLERANCE = 0.001
 
 
-def install_network(source: Path, target: Path, *, is_checkpoint: bool, name: str = "") -> str:
-    """Convert or move `source` to `target`, and return the network's first move in SAN."""
+def install_checkpoint(source: Path, target: Path, name: str = "") -> str:
+    """Convert DeepMind's checkpoint `source`, and return the network's first move in SAN."""
     with write_atomically(target) as temporary_path:
-        if is_checkpoint:
-            _convert_checkpoint(source, temporary_path)
-        else:
-            shutil.move(source, temporary_path)
-        network = open_network(
-            temporary_path, ExecutionConfig(worker_count=count_available_cores())
-        )
+        _convert_checkpoint(source, temporary_path)
+        network = _open_on_every_core(temporary_path)
         _check_published_values(network, name)
         return _select_first_move(network)
+
+
+def install_lc0_file(source: Path, target: Path) -> str:
+    """Move `source` to `target`, convert it, and return the network's first move in SAN."""
+    source.replace(target)  # The derived files are keyed by this path.
+    try:
+        return _select_first_move(_open_on_every_core(target))
+    except BaseException:
+        shutil.rmtree(get_derived_directory(target), ignore_errors=True)
+        target.unlink()
+        raise
+
+
+def _open_on_every_core(path: Path) -> Network:
+    config = ExecutionConfig(worker_count=count_available_cores())
+    return open_network(path, config, select_leela_mode(NetworkOptions(), path))
 
 
 def _convert_checkpoint(source: Path, target: Path) -> None:
@@ -60,4 +73,4 @@ def _check_published_values(network: Network, name: str) -> None:
 def _select_first_move(network: Network) -> str:
     board = chess.Board()
     moves = list(board.legal_moves)
-    return board.san(moves[network.evaluate(board, moves).argmax()])
+    return board.san(moves[network.score_moves(board, moves).preferences.argmax()])

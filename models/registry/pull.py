@@ -12,7 +12,7 @@ from common.cache import get_cache_directory
 from common.errors import OneplyError
 from models.registry.catalog import CatalogEntry
 from models.registry.download import SYZYGY_URL, download_file, download_syzygy
-from models.registry.install import install_network
+from models.registry.install import install_checkpoint, install_lc0_file
 
 
 def pull_syzygy(piece_count: int, url: str | None) -> None:
@@ -20,17 +20,16 @@ def pull_syzygy(piece_count: int, url: str | None) -> None:
         download_syzygy(piece_count, url or SYZYGY_URL, directory)
 
 
-def pull_network(entry: CatalogEntry, url: str, sha256: str | None) -> str:
+def pull_network(entry: CatalogEntry, url: str, sha256: str) -> str:
     """Install the network at `entry.path`, and return its first move in SAN."""
-    is_checkpoint = entry.url.endswith(".zip")
-    # Fail on a missing extra before the download, which can be gigabytes.
-    importlib.import_module("models.deepmind.graph" if is_checkpoint else "onnx")
+    if entry.is_checkpoint:  # Fail on a missing extra before the download of up to 2 GB.
+        importlib.import_module("models.deepmind.graph")
     with _lock_temporary_directory() as directory:
-        staged_path = directory / "network.onnx"
         source = download_file(url, directory, sha256)
-        first_move = install_network(
-            source, staged_path, is_checkpoint=is_checkpoint, name=entry.name
-        )
+        if not entry.is_checkpoint:
+            return install_lc0_file(source, entry.path)
+        staged_path = directory / "network.onnx"
+        first_move = install_checkpoint(source, staged_path, entry.name)
         staged_path.replace(entry.path)
     return first_move
 

@@ -20,8 +20,7 @@ class NetworkLoadError(OneplyError):
         detail = format_cause(cause)
         super().__init__(
             f"{path} did not load as an ONNX network ({detail}). If it is truncated, download "
-            "it again. Convert a DeepMind checkpoint with `oneply export`, and a Leela .pb.gz with "
-            "`lc0 leela2onnx`."
+            "it again. Convert a DeepMind checkpoint with `oneply export`."
         )
 
 

@@ -1,7 +1,6 @@
 """Converts an ONNX network to int8 or fp16."""
 
 from pathlib import Path
-from typing import Literal
 
 import numpy as np
 import onnx
@@ -20,7 +19,8 @@ MAX_INT8_MAGNITUDE = 64
 MIN_INT8_DIMENSION = 32
 
 
-def convert_precision(source: Path, target: Path, precision: Literal["fp16", "int8"]) -> None:
+def convert_precision(source: Path, target: Path, precision: str) -> None:
+    """`precision` is fp16 or int8."""
     try:
         model = onnx.load(source, format="protobuf")
     except DecodeError as error:
@@ -48,8 +48,17 @@ def save_model(model: onnx.ModelProto, path: Path) -> None:
 
 
 def _convert_to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
+    outputs = {output.name for output in model.graph.output}
     converted: onnx.ModelProto = float16.convert_float_to_float16(
-        model, keep_io_types=True, op_block_list=[*float16.DEFAULT_OP_BLOCK_LIST, *FP32_OP_TYPES]
+        model,
+        keep_io_types=True,
+        op_block_list=[*float16.DEFAULT_OP_BLOCK_LIST, *FP32_OP_TYPES],
+        # fp16 would round the small probabilities that rank the moves of a won position.
+        node_block_list=[
+            node.name
+            for node in model.graph.node
+            if node.op_type == "Softmax" and node.output[0] in outputs
+        ],
     )
     OnnxModel(converted).topological_sort()
     return converted

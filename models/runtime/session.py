@@ -16,6 +16,7 @@ from common.errors import OneplyError
 from models.runtime.errors import NetworkLoadError, format_cause
 
 Tensors = dict[str, NDArray[Any]]
+RuntimePrecision = Literal["fp32", "fp16", "int8"]
 
 BATCH_SIZES = (1, 16, 32, 48, 64, 128, 256)
 # With bound buffers these axes have one size, so that each batch size needs one CUDA graph.
@@ -32,7 +33,7 @@ _DTYPES = {
 @dataclass(frozen=True, kw_only=True)
 class ExecutionConfig:
     device: Literal["cpu", "cuda"] = "cpu"
-    precision: Literal["fp32", "fp16", "int8"] = "fp32"
+    precision: RuntimePrecision = "fp32"
     worker_count: int = 1  # Concurrent runs.
     threads_per_run: int = 1
     use_io_binding: bool = False  # Pad to `BATCH_SIZES` and reuse one set of buffers for each.
@@ -185,7 +186,12 @@ def _create_inference_session(
     provider, settings = _get_provider(config)
     try:
         runtime = onnxruntime.InferenceSession(
-            rewritten or path, options, providers=[(provider, settings)], enable_fallback=0
+            rewritten or path,
+            options,
+            providers=[(provider, settings)],
+            enable_fallback=0,
+            # On a CPU the fused kernel is slower than Add and LayerNormalization.
+            disabled_optimizers=["SkipLayerNormFusion"] if config.device == "cpu" else [],
         )
     except Exception as error:  # ONNX Runtime's exceptions have no other common base.
         if config.device == "cuda":  # The file has already loaded on the CPU.

@@ -75,7 +75,7 @@ def _open_attacker(config: PlayerConfig, flatten: bool) -> Player:
     if isinstance(config, UciEngineConfig):
         raise OneplyError("--flatten changes Oneply's values, so it cannot be used with --engine.")
     network = BucketedValueNetwork(load_network(config.network_options, print_warning))
-    evaluator = MoveEvaluator(network, fallback_evaluator=None)
+    evaluator = MoveEvaluator(network)
     return OneplyPlayer(Engine(config, evaluator, print_warning))
 
 

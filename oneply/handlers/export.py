@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from common.errors import OneplyError
-from models.registry.install import install_network
+from models.registry.install import install_checkpoint
 from models.registry.int8_validation import validate_int8
 from models.runtime.errors import QuantizationUnsupportedError
 from oneply.output import print_lines
@@ -12,9 +12,7 @@ from oneply.output import print_lines
 def export_checkpoint(checkpoint_path: Path, output_path: Path) -> None:
     if output_path.resolve() == checkpoint_path.resolve() or output_path.is_dir():
         raise OneplyError("--output should be the .onnx file to write.")
-    print_installation_report(
-        output_path, install_network(checkpoint_path, output_path, is_checkpoint=True)
-    )
+    print_installation_report(output_path, install_checkpoint(checkpoint_path, output_path))
 
 
 def print_installation_report(path: Path, first_move: str) -> None:

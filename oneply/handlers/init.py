@@ -1,5 +1,6 @@
 """`oneply init`"""
 
+import sys
 from pathlib import Path
 
 from common.errors import OneplyError
@@ -17,6 +18,22 @@ def write_default_config() -> None:
     with CONFIG_PATH.open("xb") as file:
         file.write(content)
     print_lines(f"Wrote {CONFIG_PATH}. Edit it, then run `oneply bot`.")
+    if sys.stdin.isatty() and sys.stdout.isatty():
+        _offer_download()
+
+
+def _offer_download() -> None:
+    from models.options import BUNDLED_MODEL_NAME, NetworkOptions  # These import ONNX Runtime.
+    from models.registry.catalog import find_catalog_entry
+    from models.registry.selection import DEFAULT_DOWNLOAD, select_model
+    from oneply.handlers.pull import install_entry
+
+    entry = find_catalog_entry(DEFAULT_DOWNLOAD)
+    if entry and select_model(NetworkOptions()) == BUNDLED_MODEL_NAME:
+        question = f"Download {entry.name} ({entry.megabytes} MB), a far stronger network? [y/N] "
+        print(question, end="", flush=True)
+        if sys.stdin.readline().strip().lower() in ("y", "yes"):
+            install_entry(entry)
 
 
 def _find_template() -> Path:

@@ -20,7 +20,6 @@ from models.loader import load_network
 from models.move_text.network import MoveTextNetwork
 from models.move_text.text import read_san_games
 from models.options import NetworkOptions
-from models.registry.catalog import get_model_name
 from oneply.output import format_percent, print_table, print_warning
 from oneply.partial_report import Measurement
 
@@ -38,8 +37,8 @@ def measure_legality(
     network = load_network(options, print_warning)
     if not isinstance(network, MoveTextNetwork):
         raise OneplyError(
-            f"{options.model} reads the board and scores only legal moves, so it has no legality "
-            "to measure. Give the directory of a move-text model."
+            f"{network.model_name} reads the board and scores only legal moves, so it has no "
+            "legality to measure. Give the directory of a move-text model."
         )
     ply_count, errors = 2 * start_move_count, list[str]()
     starts: dict[str, Iterator[list[str]]] = {"openings": generate_opening_starts()}
@@ -55,7 +54,7 @@ def measure_legality(
                 results[name].append(game)
     measurement.require_results(results, "No game was written.")
     report = {
-        "model": get_model_name(options.model),
+        "model": network.model_name,
         "start_moves": start_move_count,
         "starts": {name: summarize_games(games) for name, games in results.items()},
         "partial": measurement.is_partial,

@@ -30,12 +30,14 @@ def serve_page(
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
     with closing(Engine.load(settings, print_warning)) as engine:
+        if engine.download_hint:
+            print_warning(engine.download_hint)
         app = create_app(
             {
                 "views": ["drills", "play", "analyse"] if drills else ["play", "analyse"],
                 "min_elo": MIN_ELO,
                 "max_elo": MAX_ELO,
-                "supports_chess960": engine.evaluator.network.supports_chess960,
+                "supports_chess960": engine.supports_chess960,
             }
         )
         PlayApi(app, engine)

@@ -3,9 +3,10 @@
 from common.cache import get_syzygy_directory
 from common.errors import OneplyError
 from models.bundled import BUNDLED_WEIGHTS
+from models.options import NetworkOptions
 from models.registry.catalog import CATALOG, CatalogEntry, find_catalog_entry
 from models.registry.pull import pull_network, pull_syzygy
-from models.registry.recommendation import recommend_network
+from models.registry.selection import recommend_network, select_model
 from oneply.handlers.export import print_installation_report
 from oneply.output import print_lines, print_table
 
@@ -19,7 +20,7 @@ def pull_download(name: str | None, piece_count: int, url: str | None, sha256: s
             f"The tables are in {get_syzygy_directory()}. Oneply will use them from now on."
         )
     elif entry := find_catalog_entry(name):
-        _pull_network(entry, url or entry.url, sha256 or entry.sha256)
+        install_entry(entry, url, sha256)
     else:
         names = ", ".join(entry.name for entry in CATALOG)
         raise OneplyError(f"There is no {name!r} to pull. Choose one of: {names}, syzygy.")
@@ -40,10 +41,13 @@ def _print_catalog() -> None:
     print_lines("", recommend_network())
 
 
-def _pull_network(entry: CatalogEntry, url: str, sha256: str | None) -> None:
+def install_entry(entry: CatalogEntry, url: str | None = None, sha256: str | None = None) -> None:
     if entry.path.exists():
         print_lines(f"{entry.name} is already here. To download it again, delete {entry.path}.")
         return
-    first_move = pull_network(entry, url, sha256)
+    first_move = pull_network(entry, url or entry.url, sha256 or entry.sha256)
     print_installation_report(entry.path, first_move)
-    print_lines(f"Licence: {entry.license}.", f"Play it with --model {entry.name}.")
+    advice = "Oneply now plays it by default."
+    if (default := select_model(NetworkOptions())) != entry.name:
+        advice = f"Play it with --model {entry.name}. The default on this machine is {default}."
+    print_lines(f"Licence: {entry.license}.", advice)

@@ -91,7 +91,9 @@ class AnalysisApi:
                 if time.monotonic() < next_report_time:
                     continue
             start_time = time.monotonic()
-            report = await self._run_on_worker(lambda: _serialize_review(game, decisions))
+            report = await self._run_on_worker(
+                lambda: _serialize_review(game, decisions, self._engine)
+            )
             await response.prepare(request)
             await response.write(f"{json.dumps(report | {'is_complete': not decision})}\n".encode())
             if not decision:
@@ -172,8 +174,8 @@ def _serialize_game(game: chess.pgn.Game) -> Json:
     return {"line": line, "moves": moves, "tags": tags, "comment": format_comments(game.comments)}
 
 
-def _serialize_review(game: chess.pgn.Game, decisions: Sequence[Decision]) -> Json:
-    review = build_review(game, decisions)
+def _serialize_review(game: chess.pgn.Game, decisions: Sequence[Decision], engine: Engine) -> Json:
+    review = build_review(game, decisions, engine)
     return {
         "moves": {
             move.index: {

@@ -72,7 +72,7 @@ class PlayApi:
         """Leave the current game as it is if `options` is invalid."""
         evaluator = self._base_engine.evaluator
         if options.chess960:
-            evaluator.network.check_chess960_support()
+            self._base_engine.check_chess960_support()
         if options.fen.strip():
             board = parse_fen(options.fen, chess960=options.chess960)
         elif options.chess960:
@@ -85,7 +85,7 @@ class PlayApi:
         )
         self._engine = Engine(settings, evaluator, print_warning)
         time_control = TimeControl(options.seconds, options.increment) if options.seconds else None
-        self._game = Game(board, color == "white", time_control, self._engine.model_name)
+        self._game = Game(board, color == "white", time_control, self._engine.get_model_name(board))
         self._options = options
         self._game_number += 1
 

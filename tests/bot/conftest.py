@@ -9,7 +9,7 @@ from tests.bot.harness import BotHarness
 @pytest.fixture
 def harness(tmp_path, make_engine, evaluator):
     network = BundledActionValueNetwork(evaluator.network.session)
-    engine = make_engine(MoveEvaluator(network, fallback_evaluator=None))
+    engine = make_engine(MoveEvaluator(network))
     with structlog.testing.capture_logs() as log_entries:
         harness = BotHarness(tmp_path / "data", engine, log_entries)
         yield harness

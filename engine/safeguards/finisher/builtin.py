@@ -4,7 +4,7 @@ from abc import abstractmethod
 
 import chess
 
-from engine.decision import DRAW_VALUE, Decision, Mate, MoveSource, sort_moves_by_value
+from engine.decision import DRAW_VALUE, Decision, Mate, MoveSource, sort_moves
 from engine.safeguards.base import MoveRequest, Safeguard
 from engine.safeguards.finisher.endgame_probe import find_shortest_wins
 from engine.safeguards.finisher.mate_search import find_mate
@@ -16,19 +16,31 @@ MAX_MATE_NODES = 1500
 MAX_QUIESCENCE_NODES = 700
 NODES_PER_SECOND = 10_000  # A third of the rate of a slow core.
 SOLVED_WIN_PROBABILITY = 0.999
+import os
+
+DRIFT_PLIES = int(os.environ.get("DRIFT", 8))
+MLH = int(os.environ.get("MLH", 0))
 
 
-def is_decided(board: chess.Board, decision: Decision) -> bool:
-    """Whether the side to move is winning by the network or a tablebase, or faces a bare king."""
-    best_value = max(*decision.network_values.values(), decision.win_probability)
+def is_decided(board: chess.Board, best_value: float) -> bool:
+    """Whether the side to move is winning, or faces a bare king."""
     return board.occupied_co[not board.turn].bit_count() == 1 or best_value > WINNING_THRESHOLD
+
+
+def is_won(board: chess.Board, decision: Decision) -> bool:
+    """`is_decided`, by the network or a tablebase."""
+    return is_decided(board, max(*decision.evaluation.values.values(), decision.win_probability))
+
+
+def is_drifting(board: chess.Board) -> bool:
+    return board.halfmove_clock >= DRIFT_PLIES
 
 
 class FinisherStep(Safeguard):
     """Acts only in a decided position whose move is not yet final."""
 
     def apply(self, request: MoveRequest, decision: Decision) -> Decision:
-        if decision.is_final or not is_decided(request.board, decision):
+        if decision.is_final or not is_won(request.board, decision):
             return decision
         return self._select_move(request, decision)
 
@@ -39,7 +51,7 @@ class FinisherStep(Safeguard):
 class MateFinisher(FinisherStep):
     def _select_move(self, request: MoveRequest, decision: Decision) -> Decision:
         max_nodes = int(min(MAX_MATE_NODES, request.deadline.remaining * NODES_PER_SECOND))
-        line = find_mate(request.board, sort_moves_by_value(decision.preferences), max_nodes)
+        line = find_mate(request.board, decision.rank_preferences(), max_nodes)
         if not line:
             return decision
         move = line[0]
@@ -51,7 +63,7 @@ class SolvedEndgameFinisher(FinisherStep):
     """The tables ignore the game's history and any further pieces, so each move is checked."""
 
     def _select_move(self, request: MoveRequest, decision: Decision) -> Decision:
-        moves = sort_moves_by_value(decision.preferences)
+        moves = decision.rank_preferences()
         while wins := find_shortest_wins(request.board, moves, request.deadline):
             if safe_wins := [move for move in wins if not request.outcomes.allows_draw(move)]:
                 move = max(safe_wins, key=QuiescenceSearch(request.board).evaluate_move)
@@ -63,15 +75,21 @@ class SolvedEndgameFinisher(FinisherStep):
 
 class ProgressFinisher(FinisherStep):
     def _select_move(self, request: MoveRequest, decision: Decision) -> Decision:
+        if not is_drifting(request.board):
+            return decision
         preferences = decision.preferences
-        best, *others = sort_moves_by_value(preferences)
+        best, *others = decision.rank_preferences()
         min_preference = max(preferences[best] - VALUE_TOLERANCE, DRAW_VALUE)
         search, scores = QuiescenceSearch(request.board), {}
         for move in [best, *(move for move in others if preferences[move] > min_preference)]:
             if search.node_count > MAX_QUIESCENCE_NODES or not request.deadline.remaining:
                 break
-            scores[move] = search.evaluate_move(move)
-        for move in sort_moves_by_value(scores):
+            scores[move] = (
+                -decision.evaluation.moves_left.get(move, 999)
+                if MLH
+                else search.evaluate_move(move)
+            )
+        for move in sort_moves(scores, scores):
             if move == best:
                 break
             if not request.outcomes.allows_draw(move):

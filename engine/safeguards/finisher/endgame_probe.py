@@ -19,11 +19,15 @@ MIN_SECONDS_BY_PIECE_COUNT = {1: 0.02, 2: 0.1}  # To create a table. Kings are n
 def find_shortest_wins(
     board: chess.Board, moves: Sequence[chess.Move], deadline: Deadline
 ) -> list[chess.Move]:
-    """The `moves` with the least distance in the first material signature that any of them wins."""
+    """The `moves` with the least distance in the first material signature that any of them wins.
+
+    A win that the fifty-move rule prevents does not count.
+    """
     depth = INITIAL_DEPTH + DEPTH_PER_MOVE * (board.halfmove_clock // 2)
-    keys = []
+    keys, clocks = [], {}
     for move in moves:
         board.push(move)
+        clocks[move] = board.halfmove_clock
         keys += [(move, key) for key in list_endgame_keys(board, not board.turn)]
         board.pop()
     for signature in SOLVED_MATERIAL_SIGNATURES:
@@ -35,6 +39,7 @@ def find_shortest_wins(
             for move, key in candidates
             if (distance := key.get_distance()) is not None
             and (distance <= depth or len(signature) == 1)
+            and (clocks[move] + 2 * distance <= 100 or key.is_won_in_time(clocks[move]))
         ]
         if distances:
             min_distance = min(distance for distance, _ in distances)

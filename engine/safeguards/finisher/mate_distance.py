@@ -4,41 +4,61 @@ import math
 
 import chess
 
-from common.retrograde.distance import probe_mate_distance, solve_mate_tables
+from common.retrograde.distance import is_won_in_time, probe_mate_distance, solve_mate_tables
 from engine.decision import DRAW_VALUE, Decision, Mate
 from engine.safeguards.base import MoveRequest, Safeguard
 
-MIN_SECONDS = 0.1  # To create a table.
+MIN_TABLE_SECONDS = 0.1
+MIN_CRITICAL_CLOCK = 34  # The longest solved endgame, KBN v K, takes 66 plies.
 
 
 class MateDistances(Safeguard):
     def __init__(self, *, is_analysis: bool) -> None:
-        # Four pieces take half a second to solve, which play spends only without a time limit.
-        self._min_seconds = {3: MIN_SECONDS, 4: MIN_SECONDS if is_analysis else math.inf}
+        self._is_analysis = is_analysis
 
     def apply(self, request: MoveRequest, decision: Decision) -> Decision:
-        board, piece_count = request.board, request.board.occupied.bit_count()
-        if piece_count not in self._min_seconds or board.castling_rights:
+        if not self._should_probe(request):
             return decision
-        if request.deadline.remaining < self._min_seconds[piece_count]:
-            return decision
-        values, mates = {}, {}
+        board, values, mates = request.board, {}, {}
         for move in request.moves if request.shows_all_values else [decision.move]:
             if move in request.outcomes.terminal_values:
                 continue
             board.push(move)
-            is_solved, clock = solve_mate_tables(board, request.deadline), board.halfmove_clock
-            plies = probe_mate_distance(board) if is_solved else None
+            plies = (
+                probe_mate_distance(board) if solve_mate_tables(board, request.deadline) else None
+            )
+            is_proven = bool(plies and not _may_repeat(board, abs(plies)))
+            is_mate_in_time = bool(plies and abs(plies) + board.halfmove_clock <= 100)
+            is_won = is_mate_in_time or (plies and is_won_in_time(board, board.turn == (plies > 0)))
             board.pop()
-            if plies == 0:
-                values[move] = DRAW_VALUE
-            elif plies is None or abs(plies) + clock > 100:
+            if plies is None:
                 continue
-            elif plies > 0:
-                values[move], mates[move] = 0.0, Mate(-(plies + 1) // 2, (move,))
-            elif not request.outcomes.allows_draw(move):
-                values[move], mates[move] = 1.0, Mate(-plies // 2 + 1, (move,))
+            if not is_won:
+                values[move] = DRAW_VALUE
+            elif is_proven and (plies > 0 or not request.outcomes.allows_draw(move)):
+                values[move] = float(plies < 0)
+                if is_mate_in_time:
+                    mates[move] = Mate(-(plies + 1) // 2 if plies > 0 else -plies // 2 + 1, (move,))
         return decision.correct_values(values, mates)
+
+    def _should_probe(self, request: MoveRequest) -> bool:
+        board, seconds = request.board, request.deadline.remaining
+        if board.castling_rights or seconds < MIN_TABLE_SECONDS:
+            return False
+        # Four pieces take half a second to solve, which a timed game spends only near a draw.
+        has_time = self._is_analysis or math.isinf(seconds)
+        max_piece_count = 4 if has_time or board.halfmove_clock >= MIN_CRITICAL_CLOCK else 3
+        return 3 <= board.occupied.bit_count() <= max_piece_count
+
+
+def _may_repeat(board: chess.Board, plies: int) -> bool:
+    """Whether a position less than `plies` from mate has occurred twice, so that it now draws."""
+    board = board.copy(stack=board.halfmove_clock)
+    while len(board.move_stack) >= 4:
+        if board.is_repetition(2) and 0 < abs(probe_mate_distance(board) or 0) < plies:
+            return True
+        board.pop()
+    return False
 
 
 def complete_mate_line(board: chess.Board, mate: Mate) -> tuple[chess.Move, ...]:

@@ -8,7 +8,7 @@ import chess.engine
 from common.errors import OneplyError
 from common.score_conversion import convert_to_win_probability
 from common.stockfish_locator import find_stockfish
-from engine.decision import Decision, MoveSource, MoveValues, sort_moves_by_value
+from engine.decision import Decision, MoveSource
 from engine.safeguards.base import MoveRequest
 from engine.safeguards.finisher.builtin import FinisherStep
 from models.loader import LogCallback
@@ -48,7 +48,7 @@ class StockfishFinisher(FinisherStep):
         with self._lock:
             if self._stockfish and request.deadline.remaining > SEARCH_SECONDS:
                 try:
-                    move = _query_stockfish(self._stockfish, request.board, decision.preferences)
+                    move = _query_stockfish(self._stockfish, request.board, decision)
                 except (OSError, chess.engine.EngineError) as error:
                     self._disable_stockfish(error)
                 else:
@@ -62,10 +62,10 @@ class StockfishFinisher(FinisherStep):
 
 
 def _query_stockfish(
-    stockfish: chess.engine.SimpleEngine, board: chess.Board, preferences: MoveValues
+    stockfish: chess.engine.SimpleEngine, board: chess.Board, decision: Decision
 ) -> chess.Move | None:
-    moves = sort_moves_by_value(preferences)[:CANDIDATE_COUNT]
-    if preferences[moves[-1]] <= MIN_WIN_PROBABILITY:
+    moves = decision.rank_preferences()[:CANDIDATE_COUNT]
+    if decision.preferences[moves[-1]] <= MIN_WIN_PROBABILITY:
         return None
     limit = chess.engine.Limit(time=SEARCH_SECONDS)
     lines = stockfish.analyse(board, limit, multipv=len(moves), root_moves=moves)

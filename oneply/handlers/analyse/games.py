@@ -67,7 +67,8 @@ def build_review_json(review: GameReview) -> dict[str, Any]:
         }
         for color, side in review.sides.items()
     }
-    return {"tags": review.tags, **sides, "moves": [_build_move_json(m) for m in review.moves]}
+    moves = [_build_move_json(move) for move in review.moves]
+    return {"tags": review.tags, "model": review.model_name, **sides, "moves": moves}
 
 
 def _build_move_json(review: MoveReview) -> dict[str, Any]:
@@ -134,6 +135,7 @@ def _print_pgn(text: str) -> None:
 def _print_totals(reviews: Iterable[GameReview]) -> None:
     for review in reviews:
         print_lines("{White} - {Black}  {Result}".format_map(review.tags))
+        print_lines(f"  Network: {review.model_name}")
         for color, side in review.sides.items():
             accuracy = "-" if side.accuracy is None else f"{side.accuracy:.1f}%"
             counts = "inaccuracies {inaccuracy}, mistakes {mistake}, blunders {blunder}".format(

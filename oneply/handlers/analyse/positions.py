@@ -40,14 +40,16 @@ def report_positions(
 
 def build_position_json(analysis: PositionAnalysis) -> dict[str, Any]:
     decision, moves = analysis.decision, analysis.moves
+    raw_values = decision.evaluation.raw_values
     return {
         "best": decision.move.uci(),
         "source": decision.source,
-        "moves": {m.move.uci(): round(decision.network_values[m.move], JSON_DIGITS) for m in moves},
+        "moves": {m.move.uci(): round(raw_values[m.move], JSON_DIGITS) for m in moves},
         "values": {m.move.uci(): round(m.value, JSON_DIGITS) for m in moves},
         "mates": {m.move.uci(): m.mate for m in moves if m.mate},
         "line": [move.uci() for move in analysis.line],
         "fen": analysis.board.fen(),
+        "model": analysis.model_name,
         **({"id": analysis.name} if analysis.name else {}),
     }
 
@@ -82,10 +84,11 @@ def _format_position(analysis: PositionAnalysis, engine: Engine) -> Iterator[str
     yield from (f"{8 - index}  {row}" for index, row in enumerate(str(board).splitlines()))
     yield from ("   a b c d e f g h", "")
     side = chess.COLOR_NAMES[board.turn].title()
-    yield f"{side} plays {board.san(decision.move)} (source: {decision.source}; {engine})"
+    details = f"source: {decision.source}; {engine.describe(board)}"
+    yield f"{side} plays {board.san(decision.move)} ({details})"
     yield from (f"Line: {board.variation_san(analysis.line)}", "")
     for move in analysis.moves:
-        network_value = decision.network_values[move.move]
+        network_value = decision.evaluation.values[move.move]
         row = f"{move.san:8}{move.value:6.1%}  {format_win_bar(move.value, BAR_WIDTH)}"
         if move.mate:
             row += f"  {'mate' if move.mate > 0 else 'mated'} in {abs(move.mate)}"

@@ -42,10 +42,12 @@ def run_drills(
         file.writelines(f"{game}\n\n" for game in build_drill_games(groups))
     rows = [{"name": g.name, "study": len(g.study), "test": len(g.test)} for g in groups]
     if as_json:
-        print_json({"player": player, "games": len(games), "judge": judge.name, "groups": rows})
+        names = {"judge": judge.name, "model": evaluator.model_name}
+        print_json({"player": player, "games": len(games), **names, "groups": rows})
         return
     status = "confirmed by Stockfish" if judge.name == "stockfish" else "unconfirmed"
-    print_lines(f"{player}: {len(study)} errors from {len(games)} games, {status}", "")
+    print_lines(f"{player}: {len(study)} errors from {len(games)} games, {status}")
+    print_lines(f"Network: {evaluator.model_name}", "")
     print_table(["Concept", "Study", "Test"], (list(row.values()) for row in rows))
     print_lines(
         "", f"Wrote {output_path}. Import it as a Lichess study, or run `oneply play --drills`."

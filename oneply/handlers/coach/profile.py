@@ -40,7 +40,8 @@ def run_profile(
     with open_evaluators(settings) as (evaluator, judge):
         choices, errors = find_errors(evaluator, judge, games)
         reference_choices = list(evaluate_games(evaluator, others, "Reference")) or None
-    report = build_report(player, choices, errors, reference_choices) | {"judge": judge.name}
+    report = build_report(player, choices, errors, reference_choices)
+    report |= {"judge": judge.name, "model": evaluator.model_name}
     if output_path:
         with write_text_file(output_path) as file:
             print(json.dumps(report, indent=2), file=file)
@@ -57,7 +58,7 @@ def _print_report(report: Mapping[str, Any]) -> None:
         print_lines(f"Reference group: {reference['games']} games, {reference['moves']} moves")
     print_lines("", "Biases, in log-odds against a move of equal value (95% interval):")
     _print_biases(report)
-    print_lines("", "Win probability lost per move, by the network's values:")
+    print_lines("", f"Win probability lost per move, by the values of {report['model']}:")
     _print_losses(report)
     _print_habits(report)
 
