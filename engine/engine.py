@@ -11,7 +11,7 @@ from common.deadline import Deadline
 from engine.decision import Decision, MoveValues
 from engine.evaluator import MoveEvaluator
 from engine.pipelines import build_pipelines
-from engine.safeguards.base import MoveRequest, Safeguard
+from engine.safeguards.base import MoveRequest
 from engine.safeguards.draw_rules import RuleOutcomes, is_game_over
 from engine.safeguards.finisher.mate_distance import complete_mate_line
 from engine.settings import EngineSettings
@@ -40,13 +40,12 @@ class Engine:
             settings, log_callback, ignore_file_errors=ignore_file_errors
         )
         self.settings, self.evaluator, self._log_callback = settings, evaluator, log_callback
-        is_limited = settings.is_model_automatic and settings.elo_limit
+        is_automatic = settings.is_model_automatic
         # The strength limit is calibrated for the bundled network.
+        is_limited = is_automatic and settings.elo_limit
         self.network = evaluator.bundled_network if is_limited else evaluator.network
-        self._chess960_network = (
-            evaluator.bundled_network if settings.is_model_automatic else self.network
-        )
-        self._has_announced_chess960 = False
+        self._chess960_network = evaluator.bundled_network if is_automatic else self.network
+        self._has_logged_chess960 = False
         self.model_name = self.get_model_name(chess.Board())
 
     @classmethod
@@ -57,8 +56,9 @@ class Engine:
     def __str__(self) -> str:
         return self.describe(chess.Board())
 
-    def describe(self, board: chess.Board) -> str:
-        return f"{self.get_model_name(board)} on {self._select_network(board).session.config}"
+    def describe(self, board: chess.Board, *, is_analysis: bool = False) -> str:
+        config = self._select_network(board, is_analysis).session.config
+        return f"{self.get_model_name(board, is_analysis=is_analysis)} on {config}"
 
     @property
     def supports_chess960(self) -> bool:
@@ -73,9 +73,11 @@ class Engine:
     def check_chess960_support(self) -> None:
         self._chess960_network.check_chess960_support()
 
-    def get_model_name(self, board: chess.Board) -> str:
-        """The name of what plays the game on `board`."""
-        name = self._select_network(board).name
+    def get_model_name(self, board: chess.Board, *, is_analysis: bool = False) -> str:
+        """The name of what plays or analyses the game on `board`."""
+        name = self._select_network(board, is_analysis).name
+        if is_analysis:
+            return name
         if self.settings.elo_limit:
             name += f" (UCI_Elo {self.settings.elo_limit})"
         if self._pipelines.has_profile:
@@ -100,10 +102,9 @@ class Engine:
         request = _make_request(
             board, moves, deadline, shows_all_values or bool(self.settings.elo_limit)
         )
-        safeguards = self._pipelines.analysis if is_analysis else self._pipelines.play
         # The calibration of the strength limit holds for one count only.
         count = SAMPLED_MOVE_COUNT if self.settings.elo_limit else self.settings.candidates
-        return self._decide(request, safeguards, 0 if shows_all_values else count)
+        return self._decide(request, 0 if shows_all_values else count, is_analysis)
 
     def estimate_values(self, board: chess.Board) -> MoveValues:
         """The value of every legal move by one row."""
@@ -124,9 +125,7 @@ class Engine:
         line, deadline = [move], deadline or Deadline()
         while len(line) < VARIATION_PLIES and deadline.remaining and not is_game_over(board):
             request = _make_request(board, (), deadline, shows_all_values=False)
-            line.append(
-                self._decide(request, self._pipelines.analysis, VARIATION_CANDIDATE_COUNT).move
-            )
+            line.append(self._decide(request, VARIATION_CANDIDATE_COUNT, is_analysis=True).move)
             board.push(line[-1])
         return tuple(line)
 
@@ -134,26 +133,30 @@ class Engine:
         for safeguard in self._pipelines.play:
             safeguard.close()
 
-    def _select_network(self, board: chess.Board) -> Network:
-        """Nibbler sets UCI_Chess960 for standard games too, so the game's rights decide."""
-        is_chess960 = board.chess960 and board.root().has_chess960_castling_rights()
-        return self._chess960_network if is_chess960 else self.network
+    def _select_network(self, board: chess.Board, is_analysis: bool = False) -> Network:
+        if _is_chess960_game(board):
+            return self._chess960_network
+        return self.evaluator.network if is_analysis else self.network
 
-    def _decide(
-        self, request: MoveRequest, safeguards: list[Safeguard], candidate_count: int
-    ) -> Decision:
+    def _decide(self, request: MoveRequest, candidate_count: int, is_analysis: bool) -> Decision:
         start_time = time.perf_counter()
-        network = self._select_network(request.board)
-        if network is not self.network and not self._has_announced_chess960:
-            self._has_announced_chess960 = True
+        network = self._select_network(request.board, is_analysis)
+        is_substitute = network not in (self.network, self.evaluator.network)
+        if is_substitute and not self._has_logged_chess960:
+            self._has_logged_chess960 = True
             self._log_callback(
                 f"{self.network.name} cannot play Chess960, so {network.name} plays those games"
             )
         evaluation = self.evaluator.evaluate_moves(network, request, candidate_count)
         decision = Decision.from_evaluation(evaluation)
-        for safeguard in safeguards:
+        for safeguard in self._pipelines.analysis if is_analysis else self._pipelines.play:
             decision = safeguard.apply(request, decision)
         return replace(decision, seconds=time.perf_counter() - start_time)
+
+
+def _is_chess960_game(board: chess.Board) -> bool:
+    """Nibbler sets UCI_Chess960 for standard games too, so the first position's rights decide."""
+    return board.chess960 and board.root().has_chess960_castling_rights()
 
 
 def _make_request(

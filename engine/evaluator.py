@@ -87,9 +87,11 @@ class MoveEvaluator:
     ) -> Evaluation:
         """Raise TimeoutError if the deadline interrupts a network's only row."""
         board, moves, deadline = request.board, request.moves, request.deadline
-        limit = _get_candidate_limit(network, candidate_count)
         prior_network, latency = self._get_prior_network(network), self._batch_latencies[network]
-        needs_no_prior = limit is None and _is_fast(latency, len(moves), deadline)
+        is_on_cpu = network.session.config.device == "cpu"
+        uses_own_rule = candidate_count == AUTO_CANDIDATES and network.has_prior and is_on_cpu
+        scores_every_move = not uses_own_rule and candidate_count <= 0
+        needs_no_prior = scores_every_move and _is_fast(latency, len(moves), deadline)
         if needs_no_prior or network.is_single_row or not prior_network.has_prior:
             scores = self._score_moves(network, board, moves, None, deadline)
             if len(scores.values) < len(moves):
@@ -98,8 +100,9 @@ class MoveEvaluator:
 
         prior = self._compute_prior(prior_network, board, moves, deadline)
         rule = prior_network.candidate_rule
-        if limit != rule.limit or candidate_count != AUTO_CANDIDATES:
-            rule = rule._replace(limit=limit or CandidateLimit(len(moves)), extended_limit=None)
+        if not uses_own_rule:
+            limit = CandidateLimit(len(moves) if scores_every_move else candidate_count)
+            rule = rule._replace(limit=limit, extended_limit=None)
         order, count, extended_count = select_candidates(request, prior, rule)
         if math.isfinite(deadline.remaining):
             spare_seconds = SPARE_TIME_FRACTION * deadline.remaining
@@ -198,14 +201,6 @@ class MoveEvaluator:
         if message != self._last_message:
             self._log_callback(message)
         self._last_message = message
-
-
-def _get_candidate_limit(network: Network, candidate_count: int) -> CandidateLimit | None:
-    """None scores every move."""
-    if candidate_count != AUTO_CANDIDATES:
-        return CandidateLimit(candidate_count) if candidate_count else None
-    is_on_cpu = network.session.config.device == "cpu"
-    return network.candidate_rule.limit if network.has_prior and is_on_cpu else None
 
 
 def _is_fast(latency: LatencyEstimate, row_count: int, deadline: Deadline) -> bool:

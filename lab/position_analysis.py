@@ -34,5 +34,5 @@ def analyse_position(position: Position, engine: Engine) -> PositionAnalysis:
     moves = [score_move(board, decision, move) for move in decision.rank_moves()]
     line = engine.build_variation(board, decision, decision.move)
     return PositionAnalysis(
-        position.name, board, engine.get_model_name(board), decision, moves, line
+        position.name, board, engine.get_model_name(board, is_analysis=True), decision, moves, line
     )

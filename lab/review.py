@@ -97,7 +97,8 @@ def build_review(game: chess.pgn.Game, decisions: Sequence[Decision], engine: En
             reviews.append(MoveReview(index, board.fullmove_number, board.turn, played, best, loss))
         board.push(move)
     sides = {color: _summarize_side(reviews, color) for color in (chess.WHITE, chess.BLACK)}
-    return GameReview(dict(game.headers), reviews, sides, engine.get_model_name(board))
+    model_name = engine.get_model_name(board, is_analysis=True)
+    return GameReview(dict(game.headers), reviews, sides, model_name)
 
 
 def score_move(board: chess.Board, decision: Decision, move: chess.Move) -> ScoredMove:

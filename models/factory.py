@@ -1,11 +1,14 @@
 """Opens a file as the network family that matches its inputs and outputs."""
 
 import json
+import random
 from pathlib import Path
 
 from common.errors import OneplyError
 from models.bundled.network import BundledNetwork
+from models.bundled.sample_positions import sample_positions
 from models.deepmind.network import DeepMindNetwork
+from models.labelled_positions import read_labelled_positions
 from models.leela import is_lc0_file
 from models.leela.calibration import Calibration, fit_calibration
 from models.leela.format_check import check_input_format
@@ -21,8 +24,10 @@ from models.network import Network
 from models.options import LeelaMode, count_available_cores
 from models.registry.catalog import get_model_name
 from models.runtime.conversion_cache import get_derived_file
-from models.runtime.session import ExecutionConfig, OnnxSession, RuntimePrecision
+from models.runtime.int8_range import get_max_int8_weight
+from models.runtime.session import ExecutionConfig, OnnxSession, RuntimePrecision, Tensors
 
+INT8_GAME_POSITION_COUNT = 32
 _LEELA_CLASS_BY_MODE = {"policy": LeelaPolicyNetwork, "value": LeelaValueNetwork}
 
 
@@ -48,13 +53,31 @@ def get_onnx_path(path: Path, precision: RuntimePrecision) -> Path:
         convert_net(path, target)
 
     def convert_numbers(target: Path) -> None:
-        from models.runtime.quantization import convert_precision
+        from models.runtime.precision import convert_to_fp16, convert_to_int8
 
-        convert_precision(get_onnx_path(path, "fp32"), target, precision)
+        if precision == "fp16":
+            convert_to_fp16(get_onnx_path(path, "fp32"), target)
+        else:
+            convert_to_int8(get_onnx_path(path, "fp32"), target, _encode_samples(path))
 
     if precision != "fp32":
-        return get_derived_file(path, f"{precision}.onnx", convert_numbers)
+        # A CPU that saturates at the weights of another CPU's file gets its own.
+        variant = f"max{get_max_int8_weight()}.int8" if precision == "int8" else precision
+        return get_derived_file(path, f"{variant}.onnx", convert_numbers)
     return get_derived_file(path, "fp32.onnx", convert_format) if is_lc0_file(path) else path
+
+
+def _encode_samples(path: Path) -> list[Tensors]:
+    """Batches on which int8 is calibrated: two moves each of games and of labelled positions."""
+    network = open_network(path, ExecutionConfig(), "value")
+    if isinstance(network, MoveTextNetwork):  # Its batches depend on its cached state.
+        return []
+    labelled_boards = [board for board, _ in read_labelled_positions()[::3]]
+    rng, move_count = random.Random(0), min(network.session.fixed_batch_size or 2, 2)
+    return [
+        network.encode(board, rng.choices(list(board.legal_moves), k=move_count))
+        for board in (*sample_positions(INT8_GAME_POSITION_COUNT, seed=1), *labelled_boards)
+    ]
 
 
 def _match_family(session: OnnxSession, path: Path, leela_mode: LeelaMode) -> Network | None:

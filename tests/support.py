@@ -24,6 +24,7 @@ from models.runtime.session import ExecutionConfig
 ROOT = Path(__file__).parent.parent
 ONEPLY = str(Path(sysconfig.get_path("scripts")) / "oneply")
 ONEPLY_UCI = f"{ONEPLY}-uci"
+T1_FILE = "leela/t1-256x10-distilled-swa-2432500.pb.gz"
 TIMEOUT_SECONDS = 60  # Only a failing test reaches it.
 
 

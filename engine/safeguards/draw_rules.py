@@ -8,7 +8,7 @@ from engine.decision import DRAW_VALUE
 from engine.safeguards.attacks import get_queen_attacks
 
 # The fraction of an advantage that is left after a move that causes a second occurrence.
-SECOND_OCCURRENCE_FACTOR = 0.5
+SECOND_OCCURRENCE_FACTOR = 0.8
 # From this half-move clock on, that fraction falls linearly to FIFTY_MOVE_FACTOR at 100.
 HALFMOVE_DAMPING_START = 30
 FIFTY_MOVE_FACTOR = 0.5

@@ -1,21 +1,19 @@
 """Maps a Leela network's expected score to the common scale, which is Stockfish's centipawns.
 
 Each network has its own curve: T1 is three times as steep as that scale, and Maia far less so. The
-curve matches the quantiles of the network's advantages in `calibration.epd` to those of the labels.
+curve matches the quantiles of its advantages in labelled positions to those of the labels.
 """
 
-from pathlib import Path
 from typing import NamedTuple
 
-import chess
 import numpy as np
 
 from common.score_conversion import LOGITS_PER_CENTIPAWN
+from models.labelled_positions import read_labelled_positions
 from models.leela.outputs import compute_win_probabilities, evaluate_positions
 from models.network import ValueArray, logit, sigmoid
 from models.runtime.session import OnnxSession
 
-POSITIONS_PATH = Path(__file__).with_name("calibration.epd")
 KNOT_COUNT = 5
 MAX_SLOPE = 4  # Only an untrained network reaches it.
 MAX_RAW_LOGIT, MAX_LOGIT = 17.0, 12.0  # The last knot, which is beyond any output.
@@ -33,10 +31,9 @@ class Calibration(NamedTuple):
 
 
 def fit_calibration(session: OnnxSession) -> Calibration:
-    lines = POSITIONS_PATH.read_text().splitlines()
-    boards, operations = zip(*map(chess.Board.from_epd, lines), strict=True)
+    boards, centipawns = zip(*read_labelled_positions(), strict=True)
     raw_logits = logit(compute_win_probabilities(evaluate_positions(session, boards)))
-    labels = LOGITS_PER_CENTIPAWN * np.array([entry["ce"] for entry in operations])
+    labels = LOGITS_PER_CENTIPAWN * np.array(centipawns)
     x, y = (_compute_quantile_means(abs(values)) for values in (raw_logits, labels))
     x = x + np.arange(len(x)) * 1e-6  # Strictly increasing, even for a constant output.
     y = np.minimum(y, MAX_SLOPE * x)

@@ -160,9 +160,14 @@ class _LeelaGraphBuilder(GraphBuilder):
         logit_bias = (
             self._add_smolgen(x, mha.smolgen, head_count) if mha.HasField("smolgen") else ""
         )
+        fused = self.add_op("MatMul", x, np.hstack(matrices))
+        parts = self.add_node("Split", fused, output_count=3, axis=2, num_outputs=3)
         attended = self.add_op(
-            "Attention",
-            *(x, np.hstack(matrices), np.hstack(biases), "", "", logit_bias),
+            "MultiHeadAttention",
+            *parts,
+            np.hstack(biases),
+            "",  # No padding mask.
+            logit_bias,
             domain=CONTRIB_DOMAIN,
             num_heads=head_count,
         )

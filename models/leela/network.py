@@ -23,15 +23,13 @@ from models.network import (
     Scores,
     ValueArray,
     convert_policy_to_values,
-    logit,
-    sigmoid,
 )
 from models.runtime.session import OnnxSession, Tensors
 
 WINOGRAD_MAX_WORKERS = 8  # More get under four rows each, where direct convolution is faster.
 WINOGRAD_MAX_FILE_BYTES = 50 * 2**20  # The rewrite quadruples the kernels, at every start.
 
-POLICY_WEIGHT = 0.1  # Logits of calibrated value for each nat of policy.
+POLICY_WEIGHT = 0.04  # Win probability for each nat of policy; see benchmarks/mixed_rule.py.
 
 
 class LeelaNetwork(Network):
@@ -190,10 +188,8 @@ def _mix_heads(scores: Scores, policy: ValueArray) -> Scores:
     """The preferred move keeps its value, and no other move is valued above it."""
     if not len(policy):
         return scores
-    value_logits = logit(scores.values)
-    logits = value_logits + POLICY_WEIGHT * policy
-    best = logits.argmax()
-    preferences = sigmoid(logits - logits[best] + value_logits[best])
+    best = np.argmax(scores.values + POLICY_WEIGHT * policy)
+    preferences = np.maximum(scores.values + POLICY_WEIGHT * (policy - policy[best]), 0)
     return scores._replace(
         values=np.minimum(scores.values, scores.values[best]), preferences=preferences
     )

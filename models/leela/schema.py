@@ -56,7 +56,7 @@ class Encoding(IntEnum):
 # are declared as integers, so that an unknown value is reported and not dropped.
 _FIELDS_BY_MESSAGE = {
     "Net": "magic:fixed32=1 format:Format=4 weights:Weights=10",
-    "Format": "network_format:NetworkFormat=2",
+    "Format": "weights_encoding:int32=1 network_format:NetworkFormat=2",
     "NetworkFormat": """input:int32=1 network:int32=3 policy:int32=4 value:int32=5
         moves_left:int32=6 default_activation:int32=7 smolgen_activation:int32=8
         ffn_activation:int32=9 input_embedding:int32=10""",

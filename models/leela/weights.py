@@ -5,13 +5,17 @@ import zlib
 from enum import IntEnum
 from pathlib import Path
 
+import chess
 from google.protobuf.message import DecodeError
 
 from common.errors import OneplyError
 from models.leela import GZIP_MAGIC, NET_MAGIC
 from models.leela.graph import build_model
+from models.leela.outputs import evaluate_positions
 from models.leela.schema import InputFormat, Message, Net, Structure
-from models.runtime.quantization import save_model
+from models.runtime.errors import format_cause
+from models.runtime.precision import save_model
+from models.runtime.session import ExecutionConfig, OnnxSession
 
 MAX_NET_BYTES = 2**30  # Decompressed. The ONNX file is twice as large, and protobuf allows 2 GiB.
 UNSUPPORTED_STRUCTURES = (
@@ -24,10 +28,14 @@ UNSUPPORTED_STRUCTURES = (
 def convert_net(source: Path, target: Path) -> None:
     net = read_net(source)
     try:
-        model = build_model(net)
-    except ValueError as error:
-        raise OneplyError(f"{source} is not a valid Lc0 network: {error}.") from error
-    save_model(model, target)
+        save_model(build_model(net), target)
+        # ONNX Runtime finds the layers whose sizes do not agree.
+        evaluate_positions(OnnxSession(target, ExecutionConfig()), [chess.Board()])
+    except OSError:
+        raise
+    except Exception as error:  # ONNX Runtime's exceptions have no other common base.
+        cause = format_cause(error.__cause__ or error)
+        raise OneplyError(f"{source} is not a valid Lc0 network: {cause}.") from error
 
 
 def read_net(path: Path) -> Message:

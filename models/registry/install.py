@@ -54,7 +54,7 @@ def _open_on_every_core(path: Path) -> Network:
 def _convert_checkpoint(source: Path, target: Path) -> None:
     from models.deepmind.checkpoint import open_checkpoint  # These need the export extra.
     from models.deepmind.graph import build_model
-    from models.runtime.quantization import save_model
+    from models.runtime.precision import save_model
 
     with open_checkpoint(source, temporary_directory=target.parent) as checkpoint:
         save_model(build_model(checkpoint), target)

@@ -14,7 +14,7 @@ def get_derived_file(path: Path, suffix: str, create_file: Callable[[Path], obje
     """Return the file that `create_file` derives from `path`. It replaces outdated ones."""
     derived = _get_derived_path(path, f"v{CONVERSION_VERSION}.{suffix}")
     if not derived.exists():
-        for outdated in derived.parent.glob(f"*.{suffix}"):
+        for outdated in derived.parent.glob(f"*{''.join(derived.suffixes[-2:])}"):
             if outdated != derived:  # Another thread may have just written it.
                 outdated.unlink(missing_ok=True)
         with write_atomically(derived) as temporary_path:

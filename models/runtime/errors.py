@@ -9,7 +9,7 @@ from common.errors import OneplyError
 _MAX_CAUSE_LENGTH = 300
 
 
-def format_cause(error: Exception) -> str:
+def format_cause(error: BaseException) -> str:
     """Return one line: ONNX Runtime's cause, without source locations and trailing context."""
     text = re.sub(r"\S+\.(?:cc|h|cu):\d+ .*?\)(?: const)?(?: \[with .*?\])? ", "", str(error))
     return textwrap.shorten(text, _MAX_CAUSE_LENGTH)

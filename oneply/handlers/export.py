@@ -17,7 +17,11 @@ def export_checkpoint(checkpoint_path: Path, output_path: Path) -> None:
 
 def print_installation_report(path: Path, first_move: str) -> None:
     print_lines(f"Wrote {path}. It opens with 1. {first_move}.")
+    print_int8_report(path)
+
+
+def print_int8_report(path: Path) -> None:
     try:
         print_lines(str(validate_int8(path)))
     except QuantizationUnsupportedError:
-        print_lines("It has no int8 form, so precision auto will use it as it is.")
+        print_lines("It gains nothing from int8, so precision auto will use it as it is.")

@@ -7,7 +7,8 @@ from models.options import NetworkOptions
 from models.registry.catalog import CATALOG, CatalogEntry, find_catalog_entry
 from models.registry.pull import pull_network, pull_syzygy
 from models.registry.selection import recommend_network, select_model
-from oneply.handlers.export import print_installation_report
+from models.runtime.conversion_cache import get_int8_marker_path
+from oneply.handlers.export import print_installation_report, print_int8_report
 from oneply.output import print_lines, print_table
 
 
@@ -43,7 +44,9 @@ def _print_catalog() -> None:
 
 def install_entry(entry: CatalogEntry, url: str | None = None, sha256: str | None = None) -> None:
     if entry.path.exists():
-        print_lines(f"{entry.name} is already here. To download it again, delete {entry.path}.")
+        print_lines(f"{entry.name} is installed. To download it again, delete {entry.path}.")
+        if not get_int8_marker_path(entry.path).exists():
+            print_int8_report(entry.path)
         return
     first_move = pull_network(entry, url or entry.url, sha256 or entry.sha256)
     print_installation_report(entry.path, first_move)

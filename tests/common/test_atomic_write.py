@@ -6,7 +6,7 @@ import pytest
 
 from common.atomic_write import write_atomically
 from models.bundled import BUNDLED_WEIGHTS
-from models.runtime.conversion_cache import get_converted_path
+from models.factory import get_onnx_path
 
 
 def test_symlink_and_mode_are_kept():
@@ -26,19 +26,19 @@ def test_failure_keeps_the_old_content():
     assert [path.read_text() for path in Path().iterdir()] == ["old"]
 
 
-def test_two_threads_convert_one_network_to_int8(monkeypatch, tmp_path):
-    from models.runtime import quantization
+def test_two_threads_convert_one_network_to_fp16(monkeypatch, tmp_path):
+    from models.runtime import precision
 
-    barrier, convert_precision = threading.Barrier(2, timeout=60), quantization.convert_precision
+    barrier, convert_to_fp16 = threading.Barrier(2, timeout=60), precision.convert_to_fp16
 
     def convert_simultaneously(*arguments):
-        convert_precision(*arguments)
+        convert_to_fp16(*arguments)
         barrier.wait()  # Both temporary files exist before either is renamed.
 
     monkeypatch.setenv("ONEPLY_CACHE", str(tmp_path))
-    monkeypatch.setattr(quantization, "convert_precision", convert_simultaneously)
+    monkeypatch.setattr(precision, "convert_to_fp16", convert_simultaneously)
     with ThreadPoolExecutor(2) as executor:
-        first, second = executor.map(get_converted_path, [BUNDLED_WEIGHTS] * 2, ["int8"] * 2)
+        first, second = executor.map(get_onnx_path, [BUNDLED_WEIGHTS] * 2, ["fp16"] * 2)
     assert list(first.parent.iterdir()) == [second]
-    convert_precision(BUNDLED_WEIGHTS, Path("expected.onnx"), "int8")
+    convert_to_fp16(BUNDLED_WEIGHTS, Path("expected.onnx"))
     assert first.read_bytes() == Path("expected.onnx").read_bytes()

@@ -15,7 +15,7 @@ from tests.support import get_fixture_path
 )
 def test_longest_mates_match_published_values(material_signature, max_mate_moves):
     # The last iteration finds no new position.
-    assert get_endgame_table(material_signature, to_mate=True).solve().depth == max_mate_moves + 1
+    assert get_endgame_table(material_signature, "mate").solve().depth == max_mate_moves + 1
 
 
 @pytest.mark.parametrize("material_signature", SOLVED_MATERIAL_SIGNATURES)

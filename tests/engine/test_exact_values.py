@@ -7,10 +7,14 @@ import struct
 import chess
 import chess.polyglot
 import chess.syzygy
+import numpy as np
 import pytest
 
+from common.deadline import Deadline
 from common.errors import OneplyError
 from engine.decision import MoveSource
+from engine.safeguards.draw_rules import is_game_over
+from models.training.data.start_positions import generate_random_position
 from tests.support import StubEvaluator, get_fixture_path, make_board
 
 KPK_FEN = "8/8/4k3/8/8/4K3/4P3/8 w - - 0 1"
@@ -82,7 +86,7 @@ def test_moves_that_all_draw_keep_the_network_order(make_engine, clock):
     board = chess.Board(f"4k3/8/8/8/8/8/8/R3K3 w - - {clock} 80")
     engine = make_engine(StubEvaluator(0.6, a1a4=0.8, e1d1=0.7))
     assert engine.decide(board).move.uci() == "a1a4"
-    assert [m.uci() for m in engine.decide(board, is_analysis=True).values][:2] == ["a1a4", "e1d1"]
+    assert [*map(str, engine.decide(board, is_analysis=True).rank_moves()[:2])] == ["a1a4", "e1d1"]
 
 
 def test_allowing_mate_is_shown_but_only_analysis_avoids_it(make_engine):
@@ -90,7 +94,7 @@ def test_allowing_mate_is_shown_but_only_analysis_avoids_it(make_engine):
     decision = engine.decide(board)
     assert (decision.move.uci(), decision.win_probability) == ("g2g4", 0)
     assert decision.mates[decision.move].move_count == -1
-    assert list(engine.decide(board, is_analysis=True).values)[-1] == decision.move
+    assert engine.decide(board, is_analysis=True).rank_moves()[-1] == decision.move
 
 
 def test_uci_reports_being_mated(uci):
@@ -139,7 +143,7 @@ def test_book_does_not_reorder_analysis(make_engine, tmp_path):
     decision = make_engine(StubEvaluator(0.4, d2d4=0.6), book=book).decide(
         chess.Board(), is_analysis=True
     )
-    assert decision.move.uci() == next(iter(decision.values)).uci() == "d2d4"
+    assert decision.move.uci() == decision.rank_moves()[0].uci() == "d2d4"
 
 
 @pytest.mark.parametrize(
@@ -182,3 +186,62 @@ def test_four_piece_distance_is_solved_in_play_only_without_a_time_limit(uci):
         for score, _ in parse_info_lines(uci.go(position, command)).values()
     ]
     assert scores == ["cp", "mate"]
+
+
+@pytest.mark.parametrize("material", ["Q", "R", "P", "BB", "BN", "Qr", "Qn"])
+def test_solved_endgames_agree_with_syzygy_near_the_fifty_move_limit(make_engine, material):
+    rng, engine = np.random.default_rng(4), make_engine(StubEvaluator(0.95))
+    results = set()
+    with chess.syzygy.open_tablebase(get_fixture_path("data/syzygy")) as tables:
+        for _ in range(30):
+            board = generate_random_position(material, rng)
+            dtz, winner = tables.probe_dtz(board), chess.WHITE
+            if abs(dtz) < 3 or (dtz > 0) != (board.turn == winner):
+                continue
+            # Syzygy may round a distance by one ply.
+            for margin, expected in ((2, float(dtz > 0)), (-2, 0.5)):
+                board.halfmove_clock = 100 - abs(dtz) - margin
+                for deadline, is_analysis in ((None, True), (Deadline(600), False)):
+                    value = engine.decide(board, deadline, is_analysis=is_analysis).win_probability
+                    if is_analysis or dtz > 0:  # In play, the loser need not find the best defence.
+                        assert value == pytest.approx(expected, abs=0.002), board.fen()
+                        results.add(expected)
+    assert results >= {0.5, 1}
+
+
+@pytest.mark.parametrize(
+    ("fen", "expected"),
+    [
+        ("8/8/8/4k3/8/8/8/KR6 w - - 90 80", "score cp 0 wdl 0 1000 0"),
+        ("8/8/8/4k3/8/8/8/KB6 w - - 0 1", "score cp 0 wdl 0 1000 0"),
+        ("8/8/8/4k3/8/8/8/KN6 b - - 0 1", "score cp 0 wdl 0 1000 0"),
+        ("r3k3/p7/8/8/8/8/8/R3K3 w - - 99 80", "score cp 0 wdl 0 1000 0"),
+        ("k7/8/8/8/8/8/P7/K7 w - - 0 1", "score cp 0 wdl 0 1000 0"),
+        ("8/8/8/3k4/8/3n4/PP6/K7 w - - 0 1", " 0 nodes"),
+        ("8/8/8/3k4/8/3n4/PP6/K7 b - - 0 1", " wdl 0 "),
+    ],
+)
+def test_uci_shows_no_chance_of_an_impossible_result(uci, fen, expected):
+    lines = uci.go("setoption name UCI_ShowWDL value true", f"position fen {fen}", "go wtime 99000")
+    assert expected in lines[-2]
+
+
+@pytest.mark.parametrize("fen", ["8/8/8/8/8/8/k6K/2R5 w", "8/8/8/3k4/8/3K4/8/7Q w"])
+def test_mate_line_never_passes_a_third_occurrence(make_engine, fen):
+    engine, board = make_engine(StubEvaluator(0.95)), chess.Board(fen)
+    decision = engine.decide(board, is_analysis=True)
+    line = engine.build_variation(board, decision, decision.move)[:4]
+    undo = [chess.Move(move.to_square, move.from_square) for move in line]
+    board = make_board(" ".join(map(str, line)), fen)
+    board.clear_stack()
+    # The position four plies into the line occurs twice, and then the game moves away from it.
+    for move in [*undo[2:], *line[2:], *undo[2:], *undo[:2]]:
+        board.push_uci(move.uci())
+    assert board.board_fen() == fen.split()[0]
+    decision = engine.decide(board, is_analysis=True)
+    assert decision.win_probability > 0.99
+    for move in decision.mates:
+        final_board = board.copy()
+        for next_move in engine.build_variation(board, decision, move):
+            assert not is_game_over(final_board)
+            final_board.push(next_move)

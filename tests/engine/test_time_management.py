@@ -12,24 +12,17 @@ from engine.decision import MoveSource
 from engine.evaluator import MoveEvaluator
 from engine.time_management import compute_move_time
 from engine.uci.parsing import parse_go
-from models.runtime.session import ExecutionConfig
-from tests.support import make_board
+from tests.support import StubNetwork, make_board
 
 BOARD = make_board("e4 e5 Nf3 Qg5")
 
 
-class SlowNetwork:
+class SlowNetwork(StubNetwork):
     """Advances a fake clock by a second for each move. Later moves get higher values."""
 
-    is_single_row, evaluates_terminal_moves = False, True
-    name_suffix = ""
-    session = SimpleNamespace(config=ExecutionConfig())
-
     def __init__(self):
+        super().__init__(0.5)
         self.now, self.evaluated_moves = 0.0, []
-
-    def evaluate_candidates(self, board, moves, first_row, deadline):
-        return self.evaluate(board, moves)
 
     def evaluate(self, board, moves, deadline=None):
         self.now += len(moves)
@@ -45,15 +38,10 @@ def slow_network(monkeypatch):
     return network
 
 
-def test_fallback_evaluator_selects_the_moves_that_fit_the_deadline(
+def test_bundled_prior_selects_the_moves_that_fit_the_deadline(
     make_engine, evaluator, slow_network
 ):
-    engine = make_engine(
-        MoveEvaluator(
-            slow_network,
-            fallback_evaluator=MoveEvaluator(evaluator.network, fallback_evaluator=None),
-        )
-    )
+    engine = make_engine(MoveEvaluator(slow_network, evaluator.network))
     decision = engine.decide(BOARD, Deadline(6))
     assert len(slow_network.evaluated_moves) == 5
     assert BOARD.san(slow_network.evaluated_moves[0]) == "Nxg5"

@@ -7,13 +7,14 @@ import pytest
 from onnx import helper, numpy_helper
 
 from models.factory import open_network
+from models.leela import INPUT, POLICY, WDL
 from models.leela.encoder import (
-    POLICY_SIZE,
+    POLICY_MOVES,
     encode_child_positions,
     encode_position,
     get_policy_index,
 )
-from models.leela.network import INPUT, POLICY, WDL, LeelaValueNetwork
+from models.leela.network import LeelaValueNetwork
 from models.leela.winograd import rewrite_convolutions
 from models.network import LOGITS_PER_NAT
 from models.runtime.session import ExecutionConfig, OnnxSession
@@ -42,9 +43,9 @@ def test_value_mode_matches_lc0():
 
 
 def test_winograd_gives_the_values_of_the_original_graph(monkeypatch):
-    rewritten = open_network(get_fixture_path("leela/maia-1900.onnx"), ExecutionConfig())
+    rewritten = open_network(get_fixture_path("leela/maia-1900.onnx"), ExecutionConfig(), "value")
     monkeypatch.setattr("models.leela.network.WINOGRAD_MAX_FILE_BYTES", 0)
-    original = open_network(get_fixture_path("leela/maia-1900.onnx"), ExecutionConfig())
+    original = open_network(get_fixture_path("leela/maia-1900.onnx"), ExecutionConfig(), "value")
     assert POLICY in original.session.outputs
     assert POLICY not in rewritten.session.outputs
     for board in generate_random_positions(2, 10):
@@ -55,7 +56,7 @@ def test_winograd_gives_the_values_of_the_original_graph(monkeypatch):
 
 def test_winograd_replaces_every_3x3_convolution():
     model = onnx.load_from_string(
-        rewrite_convolutions(get_fixture_path("leela/maia-1900.onnx"), INPUT, WDL)
+        rewrite_convolutions(get_fixture_path("leela/maia-1900.onnx"), INPUT, [WDL])
     )
     assert [node.output[0] for node in model.graph.node if node.op_type == "Conv"] == [
         "/value/conv"
@@ -75,7 +76,7 @@ def test_child_batch_matches_single_position_encoding():
         original, moves = board.copy(), list(board.legal_moves)
         indices = {get_policy_index(board, move) for move in moves}
         assert len(indices) == len(moves)
-        assert max(indices) < POLICY_SIZE
+        assert max(indices) < len(POLICY_MOVES)
         for move, planes in zip(moves, encode_child_positions(board, moves), strict=True):
             board.push(move)
             assert (planes == encode_position(board)[0]).all()
@@ -105,7 +106,7 @@ def test_fp16_export_with_value_head_and_fixed_batch_size(tmp_path):
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8)
     onnx.save(model, tmp_path / "old.onnx")
     # Not through `open_network`, whose format check rejects a network that only counts pawns.
-    network = LeelaValueNetwork(OnnxSession(tmp_path / "old.onnx", ExecutionConfig()))
+    network = LeelaValueNetwork(OnnxSession(tmp_path / "old.onnx", ExecutionConfig()), None)
     board = chess.Board("4k3/8/8/3p4/4P3/8/8/4K3 w - - 0 1")
     moves = ["e1d1", "e1d2", "e1e2", "e1f1", "e1f2", "e4d5"]
     values = evaluate_uci_moves(network, board, moves)

@@ -7,7 +7,7 @@ from onnx import helper, numpy_helper
 
 from common.errors import OneplyError
 from models.factory import open_network
-from models.leela.network import INPUT
+from models.leela import INPUT
 from models.runtime.session import ExecutionConfig
 from tests.support import get_fixture_path, run_oneply_error
 

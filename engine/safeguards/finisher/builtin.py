@@ -16,10 +16,7 @@ MAX_MATE_NODES = 1500
 MAX_QUIESCENCE_NODES = 700
 NODES_PER_SECOND = 10_000  # A third of the rate of a slow core.
 SOLVED_WIN_PROBABILITY = 0.999
-import os
-
-DRIFT_PLIES = int(os.environ.get("DRIFT", 8))
-MLH = int(os.environ.get("MLH", 0))
+DRIFT_PLIES = 8  # Without a capture or a pawn move.
 
 
 def is_decided(board: chess.Board, best_value: float) -> bool:
@@ -74,24 +71,32 @@ class SolvedEndgameFinisher(FinisherStep):
 
 
 class ProgressFinisher(FinisherStep):
+    """Acts only if the network drifts, and only among the moves that it holds equal."""
+
     def _select_move(self, request: MoveRequest, decision: Decision) -> Decision:
         if not is_drifting(request.board):
             return decision
-        preferences = decision.preferences
         best, *others = decision.rank_preferences()
-        min_preference = max(preferences[best] - VALUE_TOLERANCE, DRAW_VALUE)
-        search, scores = QuiescenceSearch(request.board), {}
-        for move in [best, *(move for move in others if preferences[move] > min_preference)]:
-            if search.node_count > MAX_QUIESCENCE_NODES or not request.deadline.remaining:
-                break
-            scores[move] = (
-                -decision.evaluation.moves_left.get(move, 999)
-                if MLH
-                else search.evaluate_move(move)
-            )
-        for move in sort_moves(scores, scores):
+        min_preference = max(decision.preferences[best] - VALUE_TOLERANCE, DRAW_VALUE)
+        moves = [best, *(move for move in others if decision.preferences[move] > min_preference)]
+        for move in _sort_by_progress(request, decision, moves):
             if move == best:
                 break
             if not request.outcomes.allows_draw(move):
                 return decision.select_move(move, MoveSource.FINISHER)
         return decision
+
+
+def _sort_by_progress(
+    request: MoveRequest, decision: Decision, moves: list[chess.Move]
+) -> list[chess.Move]:
+    """By the moves-left head if there is one. Otherwise by a search, which may omit some moves."""
+    moves_left = decision.evaluation.moves_left
+    if moves[0] in moves_left:
+        return sorted((move for move in moves if move in moves_left), key=moves_left.__getitem__)
+    search, scores = QuiescenceSearch(request.board), {}
+    for move in moves:
+        if search.node_count > MAX_QUIESCENCE_NODES or not request.deadline.remaining:
+            break
+        scores[move] = search.evaluate_move(move)
+    return sort_moves(moves[: len(scores)], scores)

@@ -4,7 +4,7 @@ import pytest
 from engine.decision import MoveSource
 from engine.safeguards import draw_rules
 from engine.safeguards.draw_rules import RuleOutcomes
-from engine.safeguards.finisher.builtin import is_decided
+from engine.safeguards.finisher.builtin import is_won
 from models.bundled.sample_positions import sample_positions
 from tests.support import StubEvaluator, generate_random_positions, make_board
 
@@ -83,7 +83,7 @@ def test_safeguards_change_no_other_move(make_engine):
     for board in sample_positions(120, seed=1):
         decision = unguarded.decide(board)
         approaches_draw = RuleOutcomes(board, [decision.move]).approaches_draw(decision.move)
-        if not approaches_draw and not is_decided(board, decision):
+        if not approaches_draw and not is_won(board, decision):
             guarded_decision = guarded.decide(board)
             assert (guarded_decision.move, guarded_decision.source) == (
                 decision.move,

@@ -36,7 +36,7 @@ def games_path(tmp_path_factory, evaluator):
             names = ["Greedy, Zoë" if index else "Greedy,Z", "Other \x1b[2J } {"]
             game.headers["White"], game.headers["Black"] = names if color else names[::-1]
             while board.ply() < PLY_COUNT and not board.is_game_over():
-                values = evaluator.evaluate_single_row(board)
+                values = evaluator.estimate_values(evaluator.network, board)
                 captures = list(board.generate_legal_captures()) if board.turn == color else []
                 move = generator.choice(captures or sorted(values, key=values.get)[-5:])
                 node = node.add_variation(move)

@@ -1,17 +1,25 @@
 import hashlib
 import http.server
+import json
+import os
+import pty
 import resource
+import shutil
 import signal
 import subprocess
 import threading
 from types import SimpleNamespace
 
+import chess
 import psutil
 import pytest
 
-from models.registry import recommendation
+from models.options import NetworkOptions
+from models.registry import selection
 from tests.support import (
     ONEPLY,
+    T1_FILE,
+    UciProcess,
     get_fixture_path,
     run_oneply,
     run_oneply_error,
@@ -23,7 +31,7 @@ from tests.support import (
 class StaticFileHandler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):
         _, behavior, *_, name = self.path.split("/")
-        directory = {"zip": "deepmind", "onnx": "leela"}.get(name.split(".")[-1], "data/syzygy")
+        directory = {"zip": "deepmind", "gz": "leela"}.get(name.split(".")[-1], "data/syzygy")
         body = (
             b"<html>"
             if behavior == "html"
@@ -71,9 +79,53 @@ def test_pulled_checkpoint_loads_by_name(url, list_cached_files):
     assert run_oneply_json("analyse", "--model", "136M")["best"] == "f2f4"
 
 
-def test_pulled_leela_network_loads_by_name(url, list_cached_files):
-    run_oneply("pull", "BT3", "--url", f"{url}/ok/maia-1900.onnx")
+def test_pulled_t1_is_the_default_everywhere(url, list_cached_files, tmp_path):
+    assert run_oneply_json("analyse")["model"] == "bundled"
+    output = run_oneply("pull", "t1", "--url", f"{url}/ok/{T1_FILE}")
+    assert "precision auto will use int8" in output
+    assert "now plays it by default" in output
+    assert run_oneply_json("analyse", "7k/8/8/8/8/8/PP6/K7 w")["model"] == "T1"
+    assert run_oneply_json("bench", "--positions", "1")[0]["model"] == "T1"
+    puzzles = get_fixture_path("data/puzzles.csv")
+    assert run_oneply_json("puzzles", puzzles, "--limit", "1")["engine"] == "Oneply T1"
+    with UciProcess() as uci:
+        assert uci.sync()[-1].startswith("info string playing T1 on")
+        position = f"position fen {chess.Board.from_chess960_pos(0).fen()}"
+        lines = uci.go("setoption name UCI_Chess960 value true", position, "go")
+        assert "info string T1 cannot play Chess960, so bundled plays those games" in lines
+        assert "info string source network" in lines
+        limit = "setoption name UCI_LimitStrength value true", "setoption name UCI_Elo value 900"
+        assert "playing bundled (UCI_Elo 900)" in uci.sync(*limit)[-1]
+    assert "oneply pull" not in run_oneply("bot", "--local", "--games", "1")
+    (record,) = map(json.loads, next(tmp_path.rglob("games.jsonl")).read_text().splitlines())
+    assert (record["model"], record["rated"]) == ("T1", True)
+
+
+def test_pulled_maia_plays_by_its_policy_and_only_by_name(url, list_cached_files):
+    output = run_oneply("pull", "maia-1500", "--url", f"{url}/ok/maia-1500.pb.gz")
+    assert "The default on this machine is bundled" in output
+    assert run_oneply_json("analyse", "--model", "Maia-1500")["model"] == "maia-1500 (policy)"
+
+
+def test_onnx_file_that_release_0_4_0_pulled_still_plays(list_cached_files, tmp_path):
+    shutil.copy(get_fixture_path("leela/maia-1900.onnx"), tmp_path / "BT3.onnx")
+    assert list_installed_names() == ["bundled", "BT3"]
     assert run_oneply_json("analyse", "--model", "bt3", "--leela-mode", "policy")["best"] == "e2e4"
+
+
+def test_init_offers_a_download_only_on_a_terminal(list_cached_files, tmp_path):
+    assert "Download" not in run_oneply("init", stdin=subprocess.DEVNULL)
+    (tmp_path / "config.yaml").unlink()
+    controller, terminal = pty.openpty()
+    os.write(controller, b"\n")
+    subprocess.run([ONEPLY, "init"], stdin=terminal, stdout=terminal, check=True)
+    output = b""
+    while b"[y/N]" not in output:
+        output += os.read(controller, 1000)
+    assert b"Download T1 (37 MB)" in output
+    assert list_cached_files() == ["config.yaml"]
+    os.close(controller)
+    os.close(terminal)
 
 
 def test_pulled_tables_are_used_without_a_setting(url, list_cached_files):
@@ -93,7 +145,9 @@ def test_failures_leave_no_files(url, list_cached_files):
     assert "could not be downloaded" in run_oneply_error(
         "pull", "136M", *make_tiny_arguments(url, "truncated")
     )
-    assert "did not load" in run_oneply_error("pull", "BT3", "--url", f"{url}/html/x.onnx")
+    assert "does not match" in run_oneply_error("pull", "BT3", "--url", f"{url}/html/x.gz")
+    html_arguments = "--url", f"{url}/html/x.gz", "--sha256", hashlib.sha256(b"<html>").hexdigest()
+    assert "not an Lc0 network" in run_oneply_error("pull", "BT3", *html_arguments)
     assert "too large" in run_oneply_error(
         "pull", "136M", *make_tiny_arguments(url), preexec_fn=limit_file_size
     )
@@ -113,25 +167,46 @@ def test_interruption_leaves_no_files(url, list_cached_files, interruption):
     assert list_cached_files() == []
 
 
+@pytest.fixture
+def set_hardware(monkeypatch):
+    def set_values(has_gpu, core_count, memory_bytes):
+        monkeypatch.setattr(
+            selection, "find_cuda_problem", lambda: None if has_gpu else "no driver"
+        )
+        monkeypatch.setattr(selection, "count_available_cores", lambda: core_count)
+        monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=memory_bytes))
+
+    return set_values
+
+
 @pytest.mark.parametrize(
-    ("cuda_problem", "core_count", "memory_bytes", "expected", "mentions_270m"),
+    ("hardware", "expected"),
+    [((True, 2, 16e9), "BT4"), ((True, 2, 1e9), "BT3"), ((False, 8, 16e9), "T1")],
+)
+def test_recommendation_follows_the_hardware(set_hardware, hardware, expected):
+    set_hardware(*hardware)
+    assert f"`oneply pull {expected}`" in selection.recommend_network()
+
+
+@pytest.mark.parametrize(
+    ("files", "hardware", "options", "expected"),
     [
-        (None, 2, 16e9, "pull 270M", True),
-        (None, 2, 2e9, "pull 9M", False),
-        ("no driver", 1, 16e9, "pull 9M", False),
-        ("no driver", 8, 16e9, "pull 9M", True),
-        ("no driver", 8, 2e9, "pull 9M", False),
+        ("9M.onnx T1.pb.gz BT4.pb.gz", (True, 2, 16e9), {}, "BT4"),
+        ("9M.onnx T1.pb.gz BT4.pb.gz", (True, 2, 16e9), {"device": "cpu"}, "T1"),
+        ("9M.onnx 270M.onnx", (True, 2, 4e9), {}, "9M"),
+        ("T1.pb.gz T1-512.pb.gz", (False, 8, 16e9), {}, "T1-512"),
+        ("T1.pb.gz T1-512.pb.gz", (False, 8, 16e9), {"threads": 1}, "T1"),
+        ("maia-1900.pb.gz BT4.onnx", (False, 2, 16e9), {}, "bundled"),
+        ("T1.pb.gz", (False, 2, 16e9), {"model": "bundled"}, "bundled"),
     ],
 )
-def test_recommendation_follows_the_hardware(
-    monkeypatch, cuda_problem, core_count, memory_bytes, expected, mentions_270m
+def test_auto_selects_the_strongest_network_that_suits_the_hardware(
+    list_cached_files, tmp_path, set_hardware, files, hardware, options, expected
 ):
-    monkeypatch.setattr(recommendation, "find_cuda_problem", lambda: cuda_problem)
-    monkeypatch.setattr(recommendation, "count_available_cores", lambda: core_count)
-    monkeypatch.setattr(psutil, "virtual_memory", lambda: SimpleNamespace(total=memory_bytes))
-    advice = recommendation.recommend_network()
-    assert expected in advice
-    assert ("270M" in advice) == mentions_270m
+    set_hardware(*hardware)
+    for name in files.split():
+        (tmp_path / name).touch()
+    assert selection.select_model(NetworkOptions(**options)) == expected
 
 
 def test_list_ends_with_a_recommendation():

@@ -12,10 +12,9 @@ import pytest
 from common.errors import OneplyError
 from models.bundled import BUNDLED_WEIGHTS
 from models.bundled.network import BundledActionValueNetwork
-from models.factory import open_network
+from models.factory import get_onnx_path, open_network
 from models.loader import load_first_valid_config
 from models.runtime import session
-from models.runtime.conversion_cache import get_converted_path
 from models.runtime.session import BATCH_SIZES, ExecutionConfig, OnnxSession
 from tests.support import get_fixture_path, run_oneply_error, skip_or_fail
 
@@ -107,7 +106,7 @@ def test_single_row_modes_are_not_padded():
 
 
 def test_fp16_has_no_casts_around_norms_and_softmax(tiny_onnx):
-    nodes = onnx.load(get_converted_path(tiny_onnx, "fp16")).graph.node
+    nodes = onnx.load(get_onnx_path(tiny_onnx, "fp16")).graph.node
     cast_outputs = {node.output[0] for node in nodes if node.op_type == "Cast"}
     checked = [node for node in nodes if "LayerNorm" in node.op_type or node.op_type == "Softmax"]
     assert checked

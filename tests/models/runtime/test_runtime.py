@@ -8,23 +8,21 @@ from onnx import helper
 
 from common.deadline import Deadline
 from models.bundled import BUNDLED_WEIGHTS
-from models.factory import open_network
+from models.factory import get_onnx_path, open_network
 from models.loader import load_first_valid_config, load_network
 from models.options import NetworkOptions
-from models.runtime.conversion_cache import get_converted_path, get_int8_marker_path
+from models.runtime.conversion_cache import get_int8_marker_path
 from models.runtime.session import ExecutionConfig
-from tests.support import generate_random_positions, get_fixture_path, run_oneply_error
+from tests.support import generate_random_positions, get_fixture_path, run_oneply, run_oneply_error
 
 MAX_LEGAL_MOVES_FEN = "R6R/3Q4/1Q4Q1/4Q3/2Q4Q/Q4Q2/pp1Q4/kBNN1KB1 w - - 0 1"
 
 
-@pytest.fixture(params=["bundled", "deepmind", "leela"])
+@pytest.fixture(params=["bundled", "deepmind", "leela/maia-1900.onnx", "leela/maia-1500.pb.gz"])
 def path(request):
     if request.param == "deepmind":
         return request.getfixturevalue("tiny_onnx")
-    return (
-        BUNDLED_WEIGHTS if request.param == "bundled" else get_fixture_path("leela/maia-1900.onnx")
-    )
+    return BUNDLED_WEIGHTS if request.param == "bundled" else get_fixture_path(request.param)
 
 
 @pytest.mark.parametrize(
@@ -41,14 +39,23 @@ def test_every_config_matches_the_default_config(path, config, tolerance):
     reference, network = open_network(path, ExecutionConfig()), open_network(path, config)
     for board in [*generate_random_positions(6, 4), chess.Board(MAX_LEGAL_MOVES_FEN)]:
         moves = list(board.legal_moves)
-        expected = reference.evaluate(board, moves)
-        assert network.evaluate(board, moves) == pytest.approx(expected, abs=tolerance)
+        expected, actual = reference.score_moves(board, moves), network.score_moves(board, moves)
+        assert actual.raw_values == pytest.approx(expected.raw_values, abs=tolerance)
+        if config.precision == "fp32":
+            assert actual.preferences == pytest.approx(expected.preferences, abs=10 * tolerance)
 
 
-def test_int8_weights_cannot_saturate_without_vnni(path):
-    tensors = onnx.load(get_converted_path(path, "int8")).graph.initializer
+def test_int8_weights_cannot_saturate_without_vnni(path, monkeypatch):
+    for module in ("models.factory", "models.runtime.int8"):
+        monkeypatch.setattr(f"{module}.get_max_int8_weight", lambda: 64)
+    tensors = onnx.load(get_onnx_path(path, "int8")).graph.initializer
     matrices = [onnx.numpy_helper.to_array(t) for t in tensors if t.data_type == t.INT8]
     assert max(2 * 255 * int(abs(matrix).max()) for matrix in matrices) < 2**15
+
+
+def test_int8_is_approved_for_the_real_9m():
+    output = run_oneply("export", get_fixture_path("deepmind/9M-fp16.zip"), "--output", "9M.onnx")
+    assert "precision auto will use int8" in output
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
@@ -56,7 +63,7 @@ def test_loader_skips_configs_that_fail_or_differ(tiny_onnx, tmp_path):
     path = shutil.copy(tiny_onnx, tmp_path / "net.onnx")
     faulty = onnx.load(path)
     faulty.graph.node[-1].op_type = "Softmax"
-    onnx.save(faulty, get_converted_path(path, "fp16"))  # Simulates a faulty fp16 conversion.
+    onnx.save(faulty, get_onnx_path(path, "fp16"))  # Simulates a faulty fp16 conversion.
     configs = [
         ExecutionConfig(device="cuda", use_cuda_graphs=True),
         ExecutionConfig(precision="fp16"),
@@ -81,7 +88,7 @@ def test_int8_approval_is_invalidated_when_the_file_changes(tiny_onnx, tmp_path)
         return load_network(options, print).session.config.precision
 
     assert load_precision() == "fp32"
-    get_converted_path(path, "int8")
+    get_onnx_path(path, "int8")
     get_int8_marker_path(path).touch()
     assert load_precision() == "int8"
     shutil.copy(BUNDLED_WEIGHTS, path)
@@ -109,9 +116,9 @@ def test_invalid_networks_are_rejected_with_a_remedy(tmp_path, precision):
     onnx.save(model, tmp_path / "foreign.onnx")
     for name, remedy in {
         "9m": "oneply pull 9M",
-        "nonsense": "one of: bundled, 9M",
+        "nonsense": "one of: auto, bundled, T1",
         "truncated.onnx": "download it again",
-        "foreign.onnx": "not a bundled, DeepMind, Leela or" if precision == "fp32" else "no fp32",
+        "foreign.onnx": "not a bundled, DeepMind, Leela or",
     }.items():
         assert remedy in run_oneply_error("analyse", "--model", name, "--precision", precision)
 
