@@ -1,4 +1,4 @@
-"""Labelled positions as JSON lines: python -m benchmarks.leela_labels ONNX TYPE SECONDS SEED
+"""Labelled positions as JSON lines: python -m benchmarks.leela_labels MODEL TYPE SECONDS SEED
 
 Stockfish plays itself, with errors by the bundled network. TYPE is `game`, for random positions of
 these games, or `tactic`, for those that refute a plausible error with one winning move. A record
@@ -8,7 +8,6 @@ has the Leela network's policy and, for its likeliest moves and Stockfish's, out
 import json
 import sys
 import time
-from pathlib import Path
 
 import chess
 import chess.engine
@@ -18,8 +17,10 @@ from common.score_conversion import convert_to_win_probability
 from common.stockfish_locator import find_stockfish
 from models.bundled import BUNDLED_WEIGHTS
 from models.bundled.network import BundledActionValueNetwork
+from models.factory import get_onnx_path
 from models.leela import INPUT, MOVES_LEFT, POLICY, WDL
 from models.leela.encoder import encode_child_positions, encode_position, get_policy_index
+from models.registry.catalog import find_network_path
 from models.runtime.session import ExecutionConfig, OnnxSession
 
 PLAY_LIMIT = chess.engine.Limit(nodes=6000)
@@ -101,7 +102,7 @@ def play_game():
 
 model, position_type, seconds, seed = sys.argv[1:]
 rng, end_time = np.random.default_rng(int(seed)), time.monotonic() + float(seconds)
-session = OnnxSession(Path(model), ExecutionConfig())
+session = OnnxSession(get_onnx_path(find_network_path(model), "fp32"), ExecutionConfig())
 weak_network = BundledActionValueNetwork(OnnxSession(BUNDLED_WEIGHTS, ExecutionConfig()))
 with chess.engine.SimpleEngine.popen_uci(find_stockfish()) as stockfish:
     while time.monotonic() < end_time:

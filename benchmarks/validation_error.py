@@ -6,6 +6,7 @@
 """
 
 import sys
+from functools import partial
 
 import numpy as np
 
@@ -43,6 +44,10 @@ def print_errors(name, evaluate):
     )
 
 
+def score_moves(network, board, moves):
+    return network.score_moves(board, moves).values
+
+
 def label_with_second_teacher(board, moves):
     analysis = second_teacher.analyse(board)
     return compute_win_probabilities(
@@ -58,6 +63,6 @@ with RecordingTeacher.open(find_stockfish(), LABEL_DEPTH) as teacher:
 del cases[POSITION_COUNT:]
 rng.shuffle(cases)  # In game order, the second Stockfish's hash table would match the first's.
 for model in sys.argv[1:] or [BUNDLED_MODEL_NAME]:
-    print_errors(model, load_network(NetworkOptions(model=model), print).evaluate)
+    print_errors(model, partial(score_moves, load_network(NetworkOptions(model=model), print)))
 with Teacher.open(find_stockfish(), LABEL_DEPTH) as second_teacher:
     print_errors("Stockfish again", label_with_second_teacher)

@@ -85,12 +85,12 @@ def _match_family(session: OnnxSession, path: Path, leela_mode: LeelaMode) -> Ne
         return MoveTextNetwork(session, path)
     if LeelaNetwork.matches_signature(session):
         network_class = _LEELA_CLASS_BY_MODE.get(leela_mode, LeelaMixedNetwork)
-        return network_class(session, _load_calibration(path))
+        return network_class(session, load_calibration(path))
     families = (BundledNetwork, DeepMindNetwork)
     return next((family(session) for family in families if family.matches_signature(session)), None)
 
 
-def _load_calibration(path: Path) -> Calibration:
+def load_calibration(path: Path) -> Calibration:
     """It is fitted once, in fp32, so that every device and precision shares it."""
 
     def fit_curve() -> Calibration:

@@ -37,6 +37,11 @@ def probe_mate_distance(board: chess.Board) -> int | None:
     return 0 if any(key and key.material_signature.isupper() for key in keys) else None
 
 
+def has_table(board: chess.Board, winner: chess.Color) -> bool:
+    """Whether a table holds every win of `winner` with the material on `board`."""
+    return _find_key(board, winner) is not None
+
+
 def is_won_in_time(board: chess.Board, winner: chess.Color) -> bool:
     """Whether the mate that `probe_mate_distance` finds holds under the fifty-move rule."""
     if board.turn != winner:
@@ -45,10 +50,13 @@ def is_won_in_time(board: chess.Board, winner: chess.Color) -> bool:
             return False
         get_endgame_table(key.material_signature).solve((100 - board.halfmove_clock) // 2)
         return key.is_won_in_time(board.halfmove_clock)
-    children = [board.copy(stack=False) for _ in board.legal_moves]
-    for child, move in zip(children, board.legal_moves, strict=True):
-        child.push(move)
-    return any(is_won_in_time(child, winner) for child in children)
+    for move in list(board.legal_moves):
+        board.push(move)
+        is_won = is_won_in_time(board, winner)
+        board.pop()
+        if is_won:
+            return True
+    return False
 
 
 def _probe_losing_side(board: chess.Board) -> int | None:

@@ -72,7 +72,7 @@ def test_penalties_lower_the_preference_but_not_the_value(make_engine):
     board, move = make_board("Nf3 Nf6 Ng1"), chess.Move.from_uci("f6g8")
     engine = make_engine(StubEvaluator(0.7, f6g8=0.8))
     decision = engine.decide(board)
-    assert (decision.values[move], decision.preferences[move]) == (0.8, pytest.approx(0.65))
+    assert (decision.values[move], decision.preferences[move]) == (0.8, pytest.approx(0.74))
     assert engine.decide(board, is_analysis=True).move == move
 
 
@@ -217,8 +217,8 @@ def test_solved_endgames_agree_with_syzygy_near_the_fifty_move_limit(make_engine
         ("8/8/8/4k3/8/8/8/KN6 b - - 0 1", "score cp 0 wdl 0 1000 0"),
         ("r3k3/p7/8/8/8/8/8/R3K3 w - - 99 80", "score cp 0 wdl 0 1000 0"),
         ("k7/8/8/8/8/8/P7/K7 w - - 0 1", "score cp 0 wdl 0 1000 0"),
-        ("8/8/8/3k4/8/3n4/PP6/K7 w - - 0 1", " 0 nodes"),
-        ("8/8/8/3k4/8/3n4/PP6/K7 b - - 0 1", " wdl 0 "),
+        ("8/8/8/3k4/8/8/PP6/K7 w - - 0 1", " 0 nodes"),
+        ("8/8/8/3k4/8/8/PP6/K7 b - - 0 1", " wdl 0 "),
     ],
 )
 def test_uci_shows_no_chance_of_an_impossible_result(uci, fen, expected):
@@ -226,7 +226,7 @@ def test_uci_shows_no_chance_of_an_impossible_result(uci, fen, expected):
     assert expected in lines[-2]
 
 
-@pytest.mark.parametrize("fen", ["8/8/8/8/8/8/k6K/2R5 w", "8/8/8/3k4/8/3K4/8/7Q w"])
+@pytest.mark.parametrize("fen", ["8/8/8/8/8/8/k6K/2R5 w", "8/8/8/8/k7/8/8/3Q3K w"])
 def test_mate_line_never_passes_a_third_occurrence(make_engine, fen):
     engine, board = make_engine(StubEvaluator(0.95)), chess.Board(fen)
     decision = engine.decide(board, is_analysis=True)

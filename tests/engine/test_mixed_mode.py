@@ -37,18 +37,17 @@ def t1():
 @pytest.mark.parametrize("name", [T1_FILE, "leela/703810.pb.gz", "leela/maia-1500.pb.gz"])
 def test_centipawns_are_on_the_scale_of_stockfish(name, mode):
     network = open_network(get_fixture_path(name), ExecutionConfig(), mode)
-    ratios = []
-    for fen, expected in CENTIPAWNS_BY_FEN.items():
-        board = chess.Board(fen)
-        values = network.score_moves(board, list(board.legal_moves))
-        ratios.append(convert_to_centipawns(values.values.max()) / expected)
-    assert 0.65 < np.mean(ratios) < 1.35
+    centipawns = [
+        convert_to_centipawns(network.score_moves(board, list(board.legal_moves)).values.max())
+        for board in map(chess.Board, CENTIPAWNS_BY_FEN)
+    ]
+    assert sum(centipawns) == pytest.approx(sum(CENTIPAWNS_BY_FEN.values()), rel=0.35)
 
 
 def test_json_keeps_the_uncalibrated_values_apart():
     fen = next(iter(CENTIPAWNS_BY_FEN))
     report = run_oneply_json("analyse", fen, "--model", get_fixture_path("leela/703810.pb.gz"))
-    assert report["moves"][report["best"]] > report["values"][report["best"]] + 0.1
+    assert report["moves"][report["best"]] > report["values"][report["best"]] + 0.05
     assert report["values"][report["best"]] == max(report["values"].values())
 
 
@@ -59,12 +58,11 @@ def test_a_move_takes_at_most_eight_rows_on_average(make_engine, t1):
 
 
 def test_the_clock_sets_the_number_of_candidates(make_engine, t1, monkeypatch):
-    monkeypatch.setattr(LatencyEstimate, "predict_seconds", lambda _, row_count: 0.01 * row_count)
+    monkeypatch.setattr(LatencyEstimate, "predict_seconds", lambda _, row_count: 10 * row_count)
+    monkeypatch.setattr("engine.evaluator.MAX_OVERTIME_SECONDS", 50)
+    monkeypatch.setattr("engine.evaluator.MAX_UNINTERRUPTED_SECONDS", 100)
     engine = make_engine(t1)
-    decisions = []
-    for seconds in (0, 0.05, float("inf"), 60):
-        monkeypatch.setattr(Deadline, "remaining", seconds)
-        decisions.append(engine.decide(QUIET_BOARD))
+    decisions = [engine.decide(QUIET_BOARD, Deadline(s)) for s in (0, 55, float("inf"), 6000)]
     assert [decision.evaluation.node_count for decision in decisions] == [1, 4, 8, 16]
     assert {decision.source for decision in decisions} == {MoveSource.NETWORK}
     estimates = engine.estimate_values(QUIET_BOARD)

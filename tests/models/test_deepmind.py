@@ -9,8 +9,7 @@ from onnx import helper
 from onnx.numpy_helper import from_array
 
 from models.deepmind.tokenizer import ACTION_INDEX_BY_MOVE, tokenize_position
-from models.factory import open_network
-from models.runtime.conversion_cache import get_converted_path
+from models.factory import get_onnx_path, open_network
 from models.runtime.session import ExecutionConfig
 from tests.support import (
     generate_random_positions,
@@ -52,9 +51,7 @@ def test_tokens_and_values_match_deepmind(tiny_onnx, worker_count):
 
 
 def test_int8_fuses_attention_with_its_product(tiny_onnx):
-    op_types = [
-        node.op_type for node in onnx.load(get_converted_path(tiny_onnx, "int8")).graph.node
-    ]
+    op_types = [node.op_type for node in onnx.load(get_onnx_path(tiny_onnx, "int8")).graph.node]
     assert op_types.count("QAttention") == 2  # The last of three layers has a single query.
     assert not {"Split", "MultiHeadAttention"} & set(op_types)
 

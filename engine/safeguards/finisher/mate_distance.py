@@ -4,7 +4,12 @@ import math
 
 import chess
 
-from common.retrograde.distance import is_won_in_time, probe_mate_distance, solve_mate_tables
+from common.retrograde.distance import (
+    has_table,
+    is_won_in_time,
+    probe_mate_distance,
+    solve_mate_tables,
+)
 from engine.decision import DRAW_VALUE, Decision, Mate
 from engine.safeguards.base import MoveRequest, Safeguard
 
@@ -23,21 +28,20 @@ class MateDistances(Safeguard):
         for move in request.moves if request.shows_all_values else [decision.move]:
             if move in request.outcomes.terminal_values:
                 continue
-            board.push(move)
-            plies = (
-                probe_mate_distance(board) if solve_mate_tables(board, request.deadline) else None
-            )
-            is_proven = bool(plies and not _may_repeat(board, abs(plies)))
-            is_mate_in_time = bool(plies and abs(plies) + board.halfmove_clock <= 100)
-            is_won = is_mate_in_time or (plies and is_won_in_time(board, board.turn == (plies > 0)))
-            board.pop()
-            if plies is None:
+            child = board.copy(stack=board.halfmove_clock)
+            child.push(move)
+            if not solve_mate_tables(child, request.deadline):
                 continue
-            if not is_won:
-                values[move] = DRAW_VALUE
-            elif is_proven and (plies > 0 or not request.outcomes.allows_draw(move)):
+            plies = probe_mate_distance(child)
+            if not (plies and is_won_in_time(child, child.turn == (plies > 0))):
+                leader = board.turn == (decision.values[move] > DRAW_VALUE)
+                if plies is not None or has_table(child, leader):
+                    values[move] = DRAW_VALUE
+            elif not _may_repeat(child, abs(plies)):
+                if plies < 0 and request.outcomes.allows_draw(move):
+                    continue
                 values[move] = float(plies < 0)
-                if is_mate_in_time:
+                if abs(plies) + child.halfmove_clock <= 100:
                     mates[move] = Mate(-(plies + 1) // 2 if plies > 0 else -plies // 2 + 1, (move,))
         return decision.correct_values(values, mates)
 

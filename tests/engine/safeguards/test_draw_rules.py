@@ -55,9 +55,10 @@ def test_move_that_allows_a_draw_has_at_most_the_draw_value(make_engine, rule):
     assert get_value(0.8, safeguards=False) == 0.8
 
 
-def test_a_second_occurrence_is_avoided_only_when_ahead(make_engine):
+def test_a_second_occurrence_is_avoided_only_when_ahead_and_at_a_small_cost(make_engine):
     board = make_board("Nf3 Nf6 Ng1")
-    assert make_engine(StubEvaluator(0.7, f6g8=0.8)).decide(board).move.uci() != "f6g8"
+    assert make_engine(StubEvaluator(0.75, f6g8=0.8)).decide(board).move.uci() != "f6g8"
+    assert make_engine(StubEvaluator(0.7, f6g8=0.8)).decide(board).move.uci() == "f6g8"
     assert make_engine(StubEvaluator(0.3, f6g8=0.4)).decide(board).move.uci() == "f6g8"
 
 

@@ -11,6 +11,7 @@ from common.deadline import Deadline
 from engine.decision import MoveSource
 from engine.safeguards.draw_rules import is_game_over
 from engine.safeguards.finisher.mate_search import find_mate
+from models.network import Scores
 from models.training.data.start_positions import generate_random_position
 from tests.support import (
     StubEvaluator,
@@ -87,9 +88,28 @@ def test_finisher_acts_only_in_decided_positions(make_engine):
 
 
 def test_progress_selects_only_among_moves_within_the_value_tolerance(make_engine):
-    board = chess.Board("6k1/5pp1/7p/n7/8/8/5PPP/R2Q2K1 w - - 0 1")
+    board = chess.Board("6k1/5pp1/7p/n7/8/8/5PPP/R2Q2K1 w - - 8 30")
     assert make_engine(StubEvaluator(0.5, h2h3=0.98, a1a5=0.975)).decide(board).move.uci() == "a1a5"
     assert make_engine(StubEvaluator(0.5, h2h3=0.98, a1a5=0.9)).decide(board).move.uci() == "h2h3"
+
+
+def test_progress_waits_until_the_network_drifts(make_engine):
+    board = chess.Board("6k1/5pp1/7p/n7/8/8/5PPP/R2Q2K1 w - - 7 30")
+    assert make_engine(StubEvaluator(0.5, h2h3=0.98, a1a5=0.975)).decide(board).move.uci() == "h2h3"
+
+
+def test_progress_prefers_the_moves_left_head_to_its_search(make_engine, monkeypatch):
+    board = chess.Board("6k1/5pp1/7p/n7/8/8/5PPP/R2Q2K1 w - - 8 30")
+    evaluator = StubEvaluator(0.5, h2h3=0.98, a1a5=0.975, d1d7=0.975)
+
+    def score_moves(board, moves, *_):
+        plies = np.array([{"d1d7": 20, "g1h1": 1}.get(move.uci(), 30) for move in moves])
+        values = evaluator.network.evaluate(board, moves)
+        return Scores.from_values(values)._replace(moves_left=plies)
+
+    monkeypatch.setattr(evaluator.network, "score_moves", score_moves)
+    decision = make_engine(evaluator).decide(board)
+    assert (decision.move.uci(), decision.source) == ("d1d7", MoveSource.FINISHER)
 
 
 def test_every_mate_that_the_search_returns_is_forced():
