@@ -27,7 +27,14 @@ COOLDOWN_SECONDS_BY_REASON = {
 DEFAULT_COOLDOWN_SECONDS = 3 * DAY  # Every other reason objects to the clock, mode or variant.
 
 # Estimated blitz ratings against bots, by model name: see docs/strength.md.
-EXPECTED_RATING_BY_MODEL = {"bundled": 1600, "9M": 2050, "136M": 2150, "270M": 2300}
+EXPECTED_RATING_BY_MODEL = {
+    "bundled": 1600,
+    "9M": 2050,
+    "136M": 2150,
+    "270M": 2300,
+    "T1": 2200,
+    **{f"maia-{rating}": rating for rating in range(1100, 2000, 100)},
+}
 DEFAULT_EXPECTED_RATING = 2000
 
 

@@ -102,9 +102,11 @@ def test_outdated_judgement_is_replaced(annotate_text):
 
 def test_review_needs_one_analysis_per_position_and_accepts_a_prefix(make_engine):
     game = read_game(QUEEN_BLUNDER)
-    decisions = list(analyse_positions(game, make_engine()))
+    engine = make_engine()
+    decisions = list(analyse_positions(game, engine))
     assert len(decisions) == 6
-    assert build_review(game, decisions[:4]).moves[:3] == build_review(game, decisions).moves[:3]
+    partial, complete = (build_review(game, part, engine) for part in (decisions[:4], decisions))
+    assert partial.moves[:3] == complete.moves[:3]
 
 
 def test_accuracy_formula():

@@ -135,10 +135,10 @@ def _print_pgn(text: str) -> None:
 def _print_totals(reviews: Iterable[GameReview]) -> None:
     for review in reviews:
         print_lines("{White} - {Black}  {Result}".format_map(review.tags))
-        print_lines(f"  Network: {review.model_name}")
         for color, side in review.sides.items():
             accuracy = "-" if side.accuracy is None else f"{side.accuracy:.1f}%"
             counts = "inaccuracies {inaccuracy}, mistakes {mistake}, blunders {blunder}".format(
                 **side.judgement_counts
             )
             print_lines(f"  {chess.COLOR_NAMES[color].title()}: accuracy {accuracy}, {counts}")
+        print_lines(f"  Network: {review.model_name}")
