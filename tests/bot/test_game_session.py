@@ -18,8 +18,10 @@ class FaultInjectingEngine:
     """Applies one of `faults` to each of its next decisions."""
 
     def __init__(self, engine):
-        self.engine, self.model_name, self.faults, self.load_count = engine, "faulty", [], 0
-        self.evaluator = engine.evaluator
+        self.engine, self.faults, self.load_count = engine, [], 0
+
+    def __getattr__(self, name):
+        return getattr(self.engine, name)
 
     def load(self, *_):
         self.load_count += 1

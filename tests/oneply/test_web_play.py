@@ -193,7 +193,8 @@ def test_thinking_switch_shows_every_move_with_the_engine_values(open_game, page
     expect(page.locator("#arrows path")).to_have_count(0)
     page.get_by_role("switch").check()
     board = download_game(page).end().board()
-    values = make_engine().decide(board, is_analysis=True).values
+    decision = make_engine().decide(board, is_analysis=True)
+    values = {move: decision.values[move] for move in decision.rank_moves()}
     expect(page.locator("#ranking b")).to_have_text([board.san(move) for move in values])
     expect(page.locator("#ranking span").first).to_have_text(f"{max(values.values()):.1%}")
     expect(page.locator("#arrows path")).to_have_count(len(values))

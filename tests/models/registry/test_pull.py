@@ -96,7 +96,7 @@ def test_pulled_t1_is_the_default_everywhere(url, list_cached_files, tmp_path):
         assert "info string source network" in lines
         limit = "setoption name UCI_LimitStrength value true", "setoption name UCI_Elo value 900"
         assert "playing bundled (UCI_Elo 900)" in uci.sync(*limit)[-1]
-    assert "oneply pull" not in run_oneply("bot", "--local", "--games", "1")
+    assert "Playing T1 on" in run_oneply("bot", "--local", "--games", "1")
     (record,) = map(json.loads, next(tmp_path.rglob("games.jsonl")).read_text().splitlines())
     assert (record["model"], record["rated"]) == ("T1", True)
 
@@ -211,3 +211,8 @@ def test_auto_selects_the_strongest_network_that_suits_the_hardware(
 
 def test_list_ends_with_a_recommendation():
     assert run_oneply("pull").splitlines()[-1].startswith("For this machine")
+
+
+@pytest.mark.parametrize(("model", "expected"), [("auto", True), ("bundled", False)])
+def test_the_download_hint_is_only_for_the_automatic_choice(make_engine, model, expected):
+    assert ("oneply pull T1" in (make_engine(model=model).download_hint or "")) == expected
