@@ -19,10 +19,10 @@ from models.leela.network import (
     LeelaValueNetwork,
 )
 from models.move_text.decoder import Decoder
+from models.move_text.layout import find_model_directory
 from models.move_text.network import MoveTextNetwork
 from models.network import Network
 from models.options import LeelaMode, count_available_cores
-from models.registry.catalog import get_model_name
 from models.runtime.conversion_cache import get_derived_file
 from models.runtime.int8_range import get_max_int8_weight
 from models.runtime.session import ExecutionConfig, OnnxSession, RuntimePrecision, Tensors
@@ -42,6 +42,14 @@ def open_network(path: Path, config: ExecutionConfig, leela_mode: LeelaMode = "m
         )
     network.model_name = get_model_name(path)
     return network
+
+
+def get_model_name(path: Path) -> str:
+    """Language models have the same few file names, so their directory names them."""
+    directory = find_model_directory(path)
+    if directory and path.stem.startswith(("model", "decoder_model")):
+        return directory.resolve().name
+    return path.stem.removesuffix(".pb")
 
 
 def get_onnx_path(path: Path, precision: RuntimePrecision) -> Path:

@@ -15,9 +15,10 @@ from engine.profile.features import FEATURES, extract_features, find_recapture_s
 from engine.settings import AUTO_CANDIDATES, EngineSettings
 from lab.coach.cache import ArrayCache, hash_file
 from lab.coach.selection import PlayerGame
+from models.factory import get_model_name
 from models.loader import LogCallback
 from models.network import ValueArray
-from models.registry.catalog import find_network_path, get_model_name
+from models.registry.catalog import find_network_path
 from models.registry.selection import select_model
 
 DEFAULT_CANDIDATE_COUNT = 8

@@ -7,7 +7,7 @@ from pathlib import Path
 from common.cache import get_cache_directory
 from common.errors import OneplyError
 from models.bundled import BUNDLED_WEIGHTS
-from models.move_text.layout import find_model_directory, find_model_file
+from models.move_text.layout import find_model_file
 from models.options import AUTO_MODEL_NAME, BUNDLED_MODEL_NAME
 
 _DEEPMIND_URL = "https://storage.googleapis.com/searchless_chess/checkpoints"
@@ -138,14 +138,6 @@ def is_maia(path: Path) -> bool:
         path.stat().st_size < _MAX_MAIA_BYTES
         and hashlib.sha256(path.read_bytes()).hexdigest() in _MAIA_HASHES.values()
     )
-
-
-def get_model_name(path: Path) -> str:
-    """Language models have the same few file names, so their directory names them."""
-    directory = find_model_directory(path)
-    if directory and path.stem.startswith(("model", "decoder_model")):
-        return directory.resolve().name
-    return path.stem.removesuffix(".pb")
 
 
 def find_network_path(model: str) -> Path:

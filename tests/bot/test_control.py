@@ -152,7 +152,7 @@ def test_reload_switches_engine_during_game(harness, make_engine):
     def load_engine(settings, previous_engine):
         reuses_network.append(previous_engine is not None)
         engine = make_engine()
-        engine.get_model_name = lambda _: f"variety {settings.variety}"
+        engine.get_model_name = lambda *_, **__: f"variety {settings.variety}"
         return engine
 
     harness.start_bot(load_engine=load_engine)

@@ -108,6 +108,7 @@ def test_file_keeps_names_and_comments_as_text(load_text, page, tmp_path):
     click_button(page, "Next position")
     expect(page.locator("#comment")).to_have_text(name)
     expect(page.locator("img[src=x]")).to_have_count(0)
+    expect(page.locator("#review-summary")).to_be_visible()
     expect_no_overflow(page)
     click_button(page, "Last position")
     expect_piece(page, "d4", "white pawn")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 from playwright.sync_api import expect, sync_playwright
 
-from tests.support import ONEPLY, TIMEOUT_SECONDS, skip_or_fail, wait_until
+from tests.support import ONEPLY, TIMEOUT_SECONDS, skip_or_fail
 
 HOSTILE_TEXT = "<img src=x onerror=alert(1)><b>bold</b>"
 
@@ -77,4 +77,4 @@ def expect_piece(page, square, description):
 
 
 def expect_no_overflow(page):
-    wait_until(lambda: page.evaluate("document.documentElement.scrollWidth <= innerWidth"))
+    assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
