@@ -81,12 +81,14 @@ class SearchThread:
                 f"info depth 0 score {'mate' if board.is_check() else 'cp'} 0"
             ], NO_MOVE_RESPONSE
         limits, settings = self._limits, self._settings
+        is_limited_play = settings.elo_limit and "movetime" in limits.parameters
+        is_play = settings.multipv == 1 or limits.has_clock or is_limited_play
         decision = engine.decide(
             board,
             self._deadline,
             moves=limits.parse_search_moves(board),
             multipv=settings.multipv,
-            is_analysis=limits.is_infinite or (settings.multipv > 1 and not limits.has_clock),
+            is_analysis=limits.is_infinite or not is_play,
         )
         variations = self._build_variations(engine, board, decision)
         response = f"bestmove {decision.move}"

@@ -38,3 +38,18 @@ def test_the_limit_changes_no_value_no_mate_and_no_analysis(make_engine):
         assert limited.decide(board, is_analysis=True).move == expected.move
     assert limited.decide(make_board("f3 e5 g4")).source == MoveSource.FORCED
     assert limited.model_name == "bundled (UCI_Elo 800)"
+
+
+@pytest.mark.parametrize(
+    ("elo", "expected"), [(600, "bundled (UCI_Elo 800) on"), (3000, "bundled on")]
+)
+def test_uci_clamps_a_level_outside_the_range(uci, elo, expected):
+    options = "UCI_Elo value 1000", "UCI_LimitStrength value true", f"UCI_Elo value {elo}"
+    (line,) = uci.sync(*(f"setoption name {option}" for option in options))
+    assert expected in line
+
+
+def test_limit_applies_to_movetime_with_several_lines(uci):
+    options = "UCI_LimitStrength value true", "UCI_Elo value 800", "MultiPV value 2"
+    uci.sync(*(f"setoption name {option}" for option in options))
+    assert len({uci.go("go movetime 60000")[-1] for _ in range(15)}) > 1
