@@ -37,9 +37,12 @@ class FinisherStep(Safeguard):
     """Acts only in a decided position whose move is not yet final."""
 
     def apply(self, request: MoveRequest, decision: Decision) -> Decision:
-        if decision.is_final or not is_won(request.board, decision):
+        if decision.is_final or not self._is_applicable(request.board, decision):
             return decision
         return self._select_move(request, decision)
+
+    def _is_applicable(self, board: chess.Board, decision: Decision) -> bool:
+        return is_won(board, decision)
 
     @abstractmethod
     def _select_move(self, request: MoveRequest, decision: Decision) -> Decision: ...
@@ -58,6 +61,10 @@ class MateFinisher(FinisherStep):
 
 class SolvedEndgameFinisher(FinisherStep):
     """The tables ignore the game's history and any further pieces, so each move is checked."""
+
+    def _is_applicable(self, board: chess.Board, decision: Decision) -> bool:
+        """A table decides its own endgame: 9M gives a won KQ v KR less than WINNING_THRESHOLD."""
+        return board.occupied.bit_count() <= 4 or is_won(board, decision)
 
     def _select_move(self, request: MoveRequest, decision: Decision) -> Decision:
         moves = decision.rank_preferences()

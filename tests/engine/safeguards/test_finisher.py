@@ -76,6 +76,10 @@ def test_bundled_network_mates_a_bare_king(make_engine, fen):
     assert len(board.move_stack) < 2 * 16
 
 
+def test_solved_endgame_is_won_even_if_the_network_doubts_it(make_engine):
+    assert MoveSource.FINISHER in play_out_won_position(make_engine(StubEvaluator(0.8)), "Qr", 3)
+
+
 def test_finisher_acts_only_in_decided_positions(make_engine):
     board = chess.Board("r5k1/5ppp/8/8/8/8/4RPPP/4R1K1 w - - 0 1")
     assert make_engine(StubEvaluator(0.5, h2h3=0.9)).decide(board).move.uci() == "h2h3"
