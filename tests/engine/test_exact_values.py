@@ -226,7 +226,7 @@ def test_uci_shows_no_chance_of_an_impossible_result(uci, fen, expected):
     assert expected in lines[-2]
 
 
-@pytest.mark.parametrize("fen", ["8/8/8/8/8/8/k6K/2R5 w", "8/8/8/8/k7/8/8/3Q3K w"])
+@pytest.mark.parametrize("fen", ["8/8/8/8/8/8/k6K/2R5 w", "8/8/8/8/2k5/8/8/K6R w"])
 def test_mate_line_never_passes_a_third_occurrence(make_engine, fen):
     engine, board = make_engine(StubEvaluator(0.95)), chess.Board(fen)
     decision = engine.decide(board, is_analysis=True)
@@ -235,7 +235,10 @@ def test_mate_line_never_passes_a_third_occurrence(make_engine, fen):
     board = make_board(" ".join(map(str, line)), fen)
     board.clear_stack()
     # The position four plies into the line occurs twice, and then the game moves away from it.
-    for move in [*undo[2:], *line[2:], *undo[2:], *undo[:2]]:
+    for _ in range(2):
+        board.push(min(board.generate_legal_moves(board.kings), key=str))
+    detour_undo = [chess.Move(move.to_square, move.from_square) for move in board.move_stack]
+    for move in [*detour_undo, *undo[2:], *undo[:2]]:
         board.push_uci(move.uci())
     assert board.board_fen() == fen.split()[0]
     decision = engine.decide(board, is_analysis=True)

@@ -8,9 +8,11 @@ from common.deadline import Deadline
 from common.retrograde.probe import SOLVED_MATERIAL_SIGNATURES, list_endgame_keys
 from common.retrograde.solver import get_endgame_table, is_table_cached
 
-# A table of four pieces takes about 11 ms for each move of depth, so the work is spread over the
-# first few moves. The depth follows the half-move clock, which keeps the choice independent of
-# what earlier games have solved.
+# A table of four pieces takes about 11 ms for each move of depth, so with less time than
+# MIN_FULL_SOLVE_SECONDS the work is spread over the first few moves. The depth then follows the
+# half-move clock, which keeps the choice independent of what earlier games have solved.
+MIN_FULL_SOLVE_SECONDS = 1.5
+FULL_DEPTH = 50
 INITIAL_DEPTH = 3
 DEPTH_PER_MOVE = 8
 MIN_SECONDS_BY_PIECE_COUNT = {1: 0.02, 2: 0.1}  # To create a table. Kings are not counted.
@@ -24,6 +26,8 @@ def find_shortest_wins(
     A win that the fifty-move rule prevents does not count.
     """
     depth = INITIAL_DEPTH + DEPTH_PER_MOVE * (board.halfmove_clock // 2)
+    if deadline.remaining >= MIN_FULL_SOLVE_SECONDS:
+        depth = FULL_DEPTH
     keys, clocks = [], {}
     for move in moves:
         board.push(move)
