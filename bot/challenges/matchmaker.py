@@ -32,7 +32,7 @@ EXPECTED_RATING_BY_MODEL = {
     "9M": 2050,
     "136M": 2150,
     "270M": 2300,
-    "T1": 2200,
+    "T1": 2100,
     **{f"maia-{rating}": rating for rating in range(1100, 2000, 100)},
 }
 DEFAULT_EXPECTED_RATING = 2000
