@@ -12,7 +12,7 @@ from itertools import pairwise
 import chess
 import chess.engine
 
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish
 
 CENTIPAWN_BOUNDS, POSITIONS_PER_RANGE = (0, 60, 180, 400, 700, 1500), 24
 LIMIT = chess.engine.Limit(nodes=200_000)

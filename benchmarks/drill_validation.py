@@ -18,7 +18,7 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from benchmarks.master_games import HELD_OUT, PLAYERS, format_mean, read_master_games
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish
 from engine.settings import EngineSettings
 from lab.coach.concepts import CONCEPTS, label_concepts
 from lab.coach.drills import MIN_MARGIN, DrillGrouper, select_study_drills
@@ -128,10 +128,10 @@ def report_weak_agreement(evaluator, judge):
 
 
 def main():
-    evaluator, reader = GameEvaluator(EngineSettings(), print), ActivationReader(BUNDLED_WEIGHTS)
+    evaluator, reader = GameEvaluator(EngineSettings()), ActivationReader(BUNDLED_WEIGHTS)
     groups, counts = [], Counter()
     with closing(StockfishJudge(find_stockfish())) as judge:
-        grouper = DrillGrouper(reader, load_probes(reader, print), judge)
+        grouper = DrillGrouper(reader, load_probes(reader), judge)
         for player in PLAYERS:
             games = map(evaluator.evaluate_game, read_master_games(player, HELD_OUT))
             choices = list(chain.from_iterable(games))

@@ -14,7 +14,7 @@ import chess.engine
 import numpy as np
 
 from common.score_conversion import convert_to_win_probability
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish
 from models.bundled import BUNDLED_WEIGHTS
 from models.bundled.network import BundledActionValueNetwork
 from models.factory import get_onnx_path

@@ -110,7 +110,7 @@ def report_sharpness(title, games):
 
 def main():
     gc.disable()  # Millions of moves stay alive, and collections would take most of the time.
-    evaluator = GameEvaluator(EngineSettings(), print)
+    evaluator = GameEvaluator(EngineSettings())
     training, held_out = load_games(evaluator, TRAINING), load_games(evaluator, HELD_OUT)
     scores = score_profiles(training, held_out, TERMS)
     report_likelihoods(held_out, scores, score_profiles(training, held_out, ["value"]))

@@ -46,7 +46,7 @@ def decode_value(score):
 settings = DEFAULT_SETTINGS
 for option in sys.argv[2:]:
     settings = apply_option(settings, *option.split("=", 1))
-engine, file = Engine.load(settings, print), np.load(sys.argv[1])
+engine, file = Engine.load(settings), np.load(sys.argv[1])
 rows = file["rows"].view(ROW)[:, 0]
 regrets, node_counts, sources = [], [], Counter()
 for index in np.flatnonzero(rows["move"] == 0xFFFF)[file["puzzles"] < 0]:

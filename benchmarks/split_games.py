@@ -22,7 +22,7 @@ if __name__ == "__main__":
     games_by_start = {
         tuple(game[:IDENTITY_PLIES]): game
         for source in sources
-        for game in read_san_games(Path(source), print)
+        for game in read_san_games(Path(source))
     }
     games = list(games_by_start.values())
     random.Random(0).shuffle(games)

@@ -8,7 +8,7 @@ import sys
 
 import chess
 
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish
 from models.training import LABEL_DEPTH
 from models.training.data.teacher import Teacher
 

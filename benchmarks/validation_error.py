@@ -10,7 +10,7 @@ from functools import partial
 
 import numpy as np
 
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish
 from models.loader import load_network
 from models.options import BUNDLED_MODEL_NAME, NetworkOptions
 from models.training import LABEL_DEPTH
@@ -63,6 +63,6 @@ with RecordingTeacher.open(find_stockfish(), LABEL_DEPTH) as teacher:
 del cases[POSITION_COUNT:]
 rng.shuffle(cases)  # In game order, the second Stockfish's hash table would match the first's.
 for model in sys.argv[1:] or [BUNDLED_MODEL_NAME]:
-    print_errors(model, partial(score_moves, load_network(NetworkOptions(model=model), print)))
+    print_errors(model, partial(score_moves, load_network(NetworkOptions(model=model))))
 with Teacher.open(find_stockfish(), LABEL_DEPTH) as second_teacher:
     print_errors("Stockfish again", label_with_second_teacher)

@@ -15,7 +15,7 @@ import chess.engine
 from bot.settings import DEFAULT_VARIETY
 from common.elo import LOGITS_PER_ELO, Z
 from common.score_conversion import convert_to_win_probability
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish
 from engine.decision import sort_moves
 from engine.engine import Engine
 from engine.opening import sample_opening_move
@@ -53,7 +53,7 @@ def play(variety, color, their_first_move):
     return board.move_stack, total
 
 
-engine = Engine.load(EngineSettings(), print)
+engine = Engine.load(EngineSettings())
 with chess.engine.SimpleEngine.popen_uci(find_stockfish()) as judge:
     for variety in map(int, sys.argv[1:] or [DEFAULT_VARIETY]):
         costs, repeats = [], []

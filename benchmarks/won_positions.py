@@ -13,7 +13,7 @@ import chess
 import chess.engine
 import chess.syzygy
 
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish
 
 # The attacker's material, the defender's, and the weight of that endgame in its class.
 ENDGAMES_BY_CLASS = {

@@ -67,7 +67,7 @@ def run_bot(
         with closing(EngineSupervisor(_load_engine, config.engine)) as engine:
             observer.on_engine(engine.description)
             if engine.download_hint:
-                _log_engine_notice(engine.download_hint)
+                log.warning(engine.download_hint)
             bot = Bot(
                 config,
                 client,
@@ -105,9 +105,5 @@ def _set_signal_handler(signals: tuple[signal.Signals, ...], handler: Callable[[
 
 def _load_engine(settings: EngineSettings, previous: Engine | None) -> Engine:
     if previous:
-        return Engine(settings, previous.evaluator, _log_engine_notice)
-    return Engine.load(settings, _log_engine_notice)
-
-
-def _log_engine_notice(notice: str) -> None:
-    log.warning("engine", notice=notice)
+        return Engine(settings, previous.evaluator)
+    return Engine.load(settings)

@@ -1,5 +1,6 @@
 """A move flows one way: the network's evaluation, an ordered list of safeguards, a decision."""
 
+import logging
 import time
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,10 +17,11 @@ from engine.safeguards.draw_rules import RuleOutcomes, is_game_over
 from engine.safeguards.finisher.mate_distance import complete_mate_line
 from engine.settings import EngineSettings
 from engine.strength_limit import SAMPLED_MOVE_COUNT
-from models.loader import LogCallback
 from models.network import Network
 from models.options import BUNDLED_MODEL_NAME
 from models.registry.selection import DOWNLOAD_HINT
+
+logger = logging.getLogger(__name__)
 
 VARIATION_PLIES = 6
 VARIATION_CANDIDATE_COUNT = 4
@@ -32,14 +34,11 @@ class Engine:
         self,
         settings: EngineSettings,
         evaluator: MoveEvaluator,
-        log_callback: LogCallback,
         *,
         ignore_file_errors: bool = False,
     ) -> None:
-        self._pipelines = build_pipelines(
-            settings, log_callback, ignore_file_errors=ignore_file_errors
-        )
-        self.settings, self.evaluator, self._log_callback = settings, evaluator, log_callback
+        self._pipelines = build_pipelines(settings, ignore_file_errors=ignore_file_errors)
+        self.settings, self.evaluator = settings, evaluator
         is_automatic = settings.is_model_automatic
         # The strength limit is calibrated for the bundled network.
         is_limited = is_automatic and settings.elo_limit
@@ -49,9 +48,9 @@ class Engine:
         self.model_name = self.get_model_name(chess.Board())
 
     @classmethod
-    def load(cls, settings: EngineSettings, log_callback: LogCallback) -> "Engine":
-        evaluator = MoveEvaluator.load(settings.network_options, log_callback)
-        return cls(settings, evaluator, log_callback)
+    def load(cls, settings: EngineSettings) -> "Engine":
+        evaluator = MoveEvaluator.load(settings.network_options)
+        return cls(settings, evaluator)
 
     def __str__(self) -> str:
         return self.describe(chess.Board())
@@ -144,7 +143,7 @@ class Engine:
         is_substitute = network not in (self.network, self.evaluator.network)
         if is_substitute and not self._has_logged_chess960:
             self._has_logged_chess960 = True
-            self._log_callback(
+            logger.warning(
                 f"{self.network.name} cannot play Chess960, so {network.name} plays those games"
             )
         evaluation = self.evaluator.evaluate_moves(network, request, candidate_count)

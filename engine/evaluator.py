@@ -1,5 +1,6 @@
 """The network's part of a move: a prior (one row), candidates, and their values (one batch)."""
 
+import logging
 import math
 import time
 from collections import defaultdict
@@ -17,10 +18,12 @@ from engine.settings import AUTO_CANDIDATES
 from models.bundled import BUNDLED_WEIGHTS
 from models.bundled.network import BundledNetwork
 from models.factory import open_network
-from models.loader import LogCallback, load_network
+from models.loader import load_network
 from models.network import CandidateLimit, Network, Prior, Scores, UnreadableGameError, ValueArray
 from models.options import NetworkOptions
 from models.runtime.session import ExecutionConfig
+
+logger = logging.getLogger(__name__)
 
 MAX_UNINTERRUPTED_SECONDS = 0.1  # A call that is expected to be faster gets no deadline.
 MAX_OVERTIME_SECONDS = 0.05  # A single row that is faster runs even after the deadline.
@@ -36,21 +39,20 @@ class MoveEvaluator:
         self,
         network: Network,
         bundled_network: Network | None = None,
-        log_callback: LogCallback = lambda _: None,
     ) -> None:
         self.network, self.bundled_network = network, bundled_network or network
-        self._log_callback, self._last_message = log_callback, ""
+        self._last_message = ""
         self._prior_latencies = defaultdict[Network, LatencyEstimate](LatencyEstimate)
         self._batch_latencies = defaultdict[Network, LatencyEstimate](LatencyEstimate)
         for distinct_network in {network, self.bundled_network}:
             self._warm_up_network(distinct_network)
 
     @classmethod
-    def load(cls, options: NetworkOptions, log_callback: LogCallback) -> "MoveEvaluator":
-        network = load_network(options, log_callback)
+    def load(cls, options: NetworkOptions) -> "MoveEvaluator":
+        network = load_network(options)
         if isinstance(network, BundledNetwork):
-            return cls(network, network, log_callback)
-        return cls(network, open_network(BUNDLED_WEIGHTS, ExecutionConfig()), log_callback)
+            return cls(network, network)
+        return cls(network, open_network(BUNDLED_WEIGHTS, ExecutionConfig()))
 
     def evaluate_moves(
         self, network: Network, request: MoveRequest, candidate_count: int
@@ -199,7 +201,7 @@ class MoveEvaluator:
     def _log_once(self, message: str) -> None:
         """Once for a series of positions."""
         if message != self._last_message:
-            self._log_callback(message)
+            logger.warning(message)
         self._last_message = message
 
 

@@ -1,5 +1,6 @@
 """The ordered lists of safeguards for play and for analysis. The first final move is played."""
 
+import logging
 from collections.abc import Callable
 from typing import NamedTuple
 
@@ -21,7 +22,8 @@ from engine.safeguards.rule_safeguards import (
 from engine.safeguards.syzygy import SyzygyProber
 from engine.settings import EngineSettings
 from engine.strength_limit import StrengthLimit
-from models.loader import LogCallback
+
+logger = logging.getLogger(__name__)
 
 
 class Pipelines(NamedTuple):
@@ -30,9 +32,7 @@ class Pipelines(NamedTuple):
     has_profile: bool
 
 
-def build_pipelines(
-    settings: EngineSettings, log_callback: LogCallback, *, ignore_file_errors: bool
-) -> Pipelines:
+def build_pipelines(settings: EngineSettings, *, ignore_file_errors: bool) -> Pipelines:
     """An unreadable book or profile raises OneplyError, or is logged with `ignore_file_errors`."""
 
     def open_file[T](name: str, path: str, open_path: Callable[[str], T]) -> T | None:
@@ -41,7 +41,7 @@ def build_pipelines(
         except OneplyError as error:
             if not ignore_file_errors:
                 raise
-            log_callback(f"{error}. Playing without a {name}.")
+            logger.warning(f"{error}. Playing without a {name}.")
             return None
 
     # These come first, so that an error leaves no table or process open.
@@ -51,7 +51,7 @@ def build_pipelines(
     play: list[Safeguard] = [TerminalMoves()]
     analysis = play.copy()
     if settings.safeguards:
-        tables = SyzygyProber(settings.syzygy_path, log_callback)
+        tables = SyzygyProber(settings.syzygy_path)
         exact = [MaterialBounds(), TerminalReplies(), tables]
         play += [DrawPenalties(), *exact]
         analysis += exact
@@ -59,7 +59,7 @@ def build_pipelines(
         play.append(book)
     if has_finisher:
         if settings.finisher == "stockfish":
-            play.append(StockfishFinisher(settings.stockfish_path, log_callback))
+            play.append(StockfishFinisher(settings.stockfish_path))
         proofs = [MateFinisher(), SolvedEndgameFinisher()]
         play += [*proofs, ProgressFinisher()]
         analysis += [*proofs, MateDistances(is_analysis=True)]

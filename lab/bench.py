@@ -21,7 +21,6 @@ from engine.decision import MoveResult
 from engine.engine import Engine
 from engine.settings import EngineSettings
 from lab.players import PlayerConfig, UciEngineConfig, UciPlayer
-from models.loader import LogCallback
 
 DEFAULT_LIMIT = chess.engine.Limit(depth=1)
 ONEPLY_UCI_COMMAND = shlex.join([sys.executable, "-P", "-m", "engine.uci.main"])
@@ -31,14 +30,14 @@ MEMORY_SAMPLE_SECONDS = 0.05
 class Benchmark:
     """`summarize` also works after `run` is interrupted, if `move_results` is not empty."""
 
-    def __init__(self, config: PlayerConfig, log_callback: LogCallback) -> None:
+    def __init__(self, config: PlayerConfig) -> None:
         self.move_results: list[MoveResult] = []
         self._memory = _MemoryMonitor()
         self._labels: dict[str, object]
         if isinstance(config, UciEngineConfig):
             self._config, self._labels = config, {"model": config.command}
         else:
-            self._config, self._labels = _build_oneply_config(config, log_callback)
+            self._config, self._labels = _build_oneply_config(config)
 
     def run(self, positions: Iterable[chess.Board]) -> None:
         config = dataclasses.replace(self._config, limit=self._config.limit or DEFAULT_LIMIT)
@@ -65,11 +64,9 @@ class Benchmark:
         }
 
 
-def _build_oneply_config(
-    settings: EngineSettings, log_callback: LogCallback
-) -> tuple[UciEngineConfig, dict[str, object]]:
+def _build_oneply_config(settings: EngineSettings) -> tuple[UciEngineConfig, dict[str, object]]:
     """Loading the engine here resolves `auto`, reports errors, and makes any conversion untimed."""
-    with closing(Engine.load(settings, log_callback)) as engine:
+    with closing(Engine.load(settings)) as engine:
         session = engine.network.session.config
     model = engine.network.model_name if settings.is_model_automatic else settings.model
     labels = {"model": model, "device": session.device, "precision": session.precision}

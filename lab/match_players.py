@@ -1,6 +1,7 @@
 """Opens and validates the players of a match, and divides the cores among its games."""
 
 import dataclasses
+import logging
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import PurePath
@@ -9,10 +10,11 @@ from common.errors import OneplyError
 from engine.settings import MAX_UCI_ELO, EngineSettings
 from lab.match import PlayerPair
 from lab.players import Player, PlayerConfig, UciEngineConfig, UciPlayer, open_player
-from models.loader import LogCallback
 from models.options import BUNDLED_MODEL_NAME, count_available_cores
 from models.registry.catalog import find_network_path
 from models.registry.selection import select_model
+
+logger = logging.getLogger(__name__)
 
 # Each game gets a one-thread copy of a network below this size, so that no move waits for another.
 MIN_SHARED_NETWORK_BYTES = 16_000_000
@@ -31,10 +33,8 @@ class MatchConfig:
 class MatchPlayers:
     """One pair of players for each simultaneous game. `exit_stack` closes them."""
 
-    def __init__(
-        self, config: MatchConfig, exit_stack: ExitStack, log_callback: LogCallback
-    ) -> None:
-        self._config, self._exit_stack, self._log_callback = config, exit_stack, log_callback
+    def __init__(self, config: MatchConfig, exit_stack: ExitStack) -> None:
+        self._config, self._exit_stack = config, exit_stack
         self._opponents = [self._open_uci_player(config.opponent)]
         for level in config.levels:
             self._opponents[0].configure(_build_level_options(level))
@@ -82,7 +82,7 @@ class MatchPlayers:
         if settings.is_model_automatic:
             model = select_model(settings)
             if self._config.chess960 and model != BUNDLED_MODEL_NAME:
-                self._log_callback(f"{model} cannot play Chess960, so bundled plays this match.")
+                logger.warning(f"{model} cannot play Chess960, so bundled plays this match.")
             needs_bundled = self._config.chess960 or settings.elo_limit
             model = BUNDLED_MODEL_NAME if needs_bundled else model
             settings = dataclasses.replace(settings, model=model)
@@ -99,7 +99,7 @@ class MatchPlayers:
         return [self._load_engine(dataclasses.replace(settings, threads=threads))] * concurrency
 
     def _load_engine(self, settings: EngineSettings) -> Player:
-        return self._exit_stack.enter_context(closing(open_player(settings, self._log_callback)))
+        return self._exit_stack.enter_context(closing(open_player(settings)))
 
     def _select_concurrency(self, engine_threads: int) -> int:
         """Only one side of a game computes at a time. A thread count of 0 means every core."""
@@ -112,7 +112,7 @@ class MatchPlayers:
 
     def _warn_if_oversubscribed(self, thread_count: int) -> None:
         if thread_count > (core_count := count_available_cores()):
-            self._log_callback(
+            logger.warning(
                 f"Up to {thread_count} threads will compete for {core_count} core(s), which "
                 "distorts timed games. Lower --concurrency or the players' thread counts."
             )

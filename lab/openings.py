@@ -1,9 +1,10 @@
 """The start positions of a match: seeded, or from a PGN or EPD file. They are produced lazily."""
 
 import itertools
+import logging
 import random
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import chess
@@ -14,6 +15,8 @@ from common.errors import OneplyError
 from common.pgn import read_entries
 from engine.safeguards.draw_rules import is_game_over
 from models.bundled.sample_positions import sample_games
+
+logger = logging.getLogger(__name__)
 
 SEED = 0
 SEEDED_PLIES = 8
@@ -53,11 +56,11 @@ def generate_openings(chess960: bool) -> Iterator[chess.Board]:
 
 
 class OpeningFile:
-    """Skips invalid entries and finished games, and reports each to `log_callback`."""
+    """Skips invalid entries and finished games, and logs each."""
 
-    def __init__(self, path: Path, chess960: bool, log_callback: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, chess960: bool) -> None:
         self.skipped_count = 0
-        self._path, self._chess960, self._log_callback = path, chess960, log_callback
+        self._path, self._chess960 = path, chess960
 
     def read_openings(self) -> Iterator[chess.Board]:
         has_opening = False
@@ -91,7 +94,7 @@ class OpeningFile:
         if "--chess960" in message:  # From `parse_fen`: the flag is missing, so nothing is played.
             raise OneplyError(message)
         self.skipped_count += 1
-        self._log_callback(message)
+        logger.warning(message)
 
 
 def _has_ended(headers: chess.pgn.Headers, ply_count: int) -> bool:

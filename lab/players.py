@@ -1,17 +1,13 @@
 """Oneply in this process, or any UCI engine, behind one interface."""
 
 import asyncio
-import logging
 import math
-import shlex
-import shutil
-import threading
 import time
 from collections.abc import Mapping
 from concurrent.futures import CancelledError, Future, wait
 from contextlib import suppress
 from dataclasses import dataclass, field
-from pathlib import Path, PurePath
+from pathlib import PurePath
 from typing import NamedTuple, Protocol
 
 import chess
@@ -20,14 +16,13 @@ import chess.engine
 from common.deadline import Deadline
 from common.errors import OneplyError
 from common.score_conversion import convert_to_win_probability
-from common.stockfish_locator import find_stockfish
+from common.uci_process import start_uci_process
 from engine.decision import MoveResult
 from engine.engine import Engine
 from engine.settings import EngineSettings
 from engine.time_management import compute_move_time
 from engine.uci.options import DEFAULT_SETTINGS, apply_option
 from models.leela.network import LeelaNetwork
-from models.loader import LogCallback
 from models.options import AUTO_MODEL_NAME, BUNDLED_MODEL_NAME
 from models.registry.selection import select_model
 
@@ -36,9 +31,6 @@ CLOCK_TIMEOUT_MARGIN_SECONDS = 1
 EXIT_TIMEOUT_SECONDS = 1
 MOVE_OVERHEAD_SECONDS = 0.01
 NETWORK_OPTION_NAMES = ("Model", "WeightsFile", "EvalFile")  # Oneply's, Lc0's and Stockfish's.
-
-# python-chess warns of every `info string` that comes before `readyok`, as many engines send.
-logging.getLogger("chess.engine").setLevel(logging.ERROR)
 
 
 class Clocks(NamedTuple):
@@ -71,10 +63,10 @@ class UciEngineConfig:
 PlayerConfig = EngineSettings | UciEngineConfig
 
 
-def open_player(config: PlayerConfig, log_callback: LogCallback) -> Player:
+def open_player(config: PlayerConfig) -> Player:
     if isinstance(config, UciEngineConfig):
         return UciPlayer(config)
-    engine = Engine.load(config, log_callback)
+    engine = Engine.load(config)
     if config.leela_mode in ("mixed", "policy") and not isinstance(engine.network, LeelaNetwork):
         engine.close()
         raise OneplyError(f"--leela-mode needs a Leela network, which {engine.model_name} is not.")
@@ -114,7 +106,7 @@ class UciPlayer:
         self._config = config
         self._options = chess.engine.UciOptionMap[str](config.options.items())
         self._needs_restart = False
-        self._process = _start_process(config.command)
+        self._process = start_uci_process(config.command)
         self.name = self._process.id.get("name", config.command)
         self.is_oneply = self.name.startswith("Oneply") and self.has_option("Model")
         if self.is_oneply and self.get_option("Model").lower() == AUTO_MODEL_NAME:
@@ -154,7 +146,7 @@ class UciPlayer:
         self, board: chess.Board, clocks: Clocks | None = None, game: object = None
     ) -> MoveResult:
         if self._needs_restart:
-            self._process, self._needs_restart = _start_process(self._config.command), False
+            self._process, self._needs_restart = start_uci_process(self._config.command), False
             self.configure(self._options.copy())
         limit = self._config.limit or (_build_limit(clocks) if clocks else self.DEFAULT_LIMIT)
         timeout = None if limit.time is None else limit.time + RESPONSE_TIMEOUT_SECONDS
@@ -200,34 +192,6 @@ class UciPlayer:
         protocol, info = self._process.protocol, chess.engine.INFO_BASIC | chess.engine.INFO_SCORE
         coroutine = protocol.play(board, limit, game=game, info=info)
         return asyncio.run_coroutine_threadsafe(coroutine, protocol.loop)
-
-
-def _start_process(command: str) -> chess.engine.SimpleEngine:
-    future: Future[chess.engine.SimpleEngine] = Future()
-
-    def start() -> None:
-        try:
-            future.set_result(
-                chess.engine.SimpleEngine.popen_uci(
-                    _split_command(command), timeout=RESPONSE_TIMEOUT_SECONDS, setpgrp=True
-                )
-            )
-        except Exception as error:
-            future.set_exception(error)
-
-    # python-chess's thread inherits `daemon`. Otherwise Ctrl-C during the start blocks the exit.
-    threading.Thread(target=start, daemon=True).start()
-    try:
-        return future.result()
-    except (OSError, ValueError, chess.engine.EngineError) as error:
-        cause = str(error) or f"no uciok within {RESPONSE_TIMEOUT_SECONDS} s"
-        raise OneplyError(f"{command!r} did not start as a UCI engine: {cause}") from error
-
-
-def _split_command(command: str) -> list[str]:
-    if command == "stockfish":
-        return [find_stockfish()]
-    return [command] if Path(command).is_file() or shutil.which(command) else shlex.split(command)
 
 
 def _parse_value(text: str) -> str | bool:

@@ -1,5 +1,6 @@
 """Loads a network by name or path, on the fastest device that gives correct values."""
 
+import logging
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
@@ -22,7 +23,8 @@ from models.runtime.cuda import find_cuda_problem, has_nvidia_driver
 from models.runtime.errors import format_cause
 from models.runtime.session import BATCH_SIZES, ExecutionConfig
 
-LogCallback = Callable[[str], None]
+logger = logging.getLogger(__name__)
+
 _NetworkCall = Callable[[chess.Board, Sequence[chess.Move]], ValueArray]
 
 CHECK_FEN = "r1bq1rk1/pp2bppp/2n1pn2/3p4/2PP4/2N2N2/PP2BPPP/R2QKB1R w KQ - 3 9"
@@ -31,12 +33,12 @@ TOLERANCE_BY_PRECISION = {"fp32": 0.0002, "fp16": 0.01}
 WARMUP_RUN_COUNT = 3  # ONNX Runtime captures a CUDA graph only after some runs without one.
 
 
-def load_network(options: NetworkOptions, log_callback: LogCallback) -> Network:
+def load_network(options: NetworkOptions) -> Network:
     path = find_network_path(select_model(options))
     options = replace(options, leela_mode=select_leela_mode(options, path))
     if options.precision == "int8" and options.device == "cuda":
         raise OneplyError("int8 runs on the CPU only. Use precision auto with device cuda.")
-    if options.may_use_gpu and (network := _load_on_gpu(path, options, log_callback)):
+    if options.may_use_gpu and (network := _load_on_gpu(path, options)):
         return network
     if options.precision == "fp16":
         raise OneplyError("fp16 needs a working GPU. Use precision auto, fp32 or int8.")
@@ -48,7 +50,6 @@ def load_first_valid_config(
     configs: Sequence[ExecutionConfig],
     reference: Network,
     leela_mode: LeelaMode,
-    log_callback: LogCallback,
 ) -> Network | None:
     """Return the network in the first of `configs` that matches `reference` at all batch sizes."""
     board = chess.Board(CHECK_FEN)
@@ -60,11 +61,11 @@ def load_first_valid_config(
             calls = zip(_list_calls(network), expected, strict=True)
             error = max(_measure_max_error(*call, board, moves, values) for call, values in calls)
         except Exception as failure:  # A driver can raise any type; the next config may work.
-            log_callback(f"not using {config}: {format_cause(failure)}")
+            logger.warning(f"not using {config}: {format_cause(failure)}")
             continue
         if error <= TOLERANCE_BY_PRECISION[config.precision]:
             return network
-        log_callback(f"not using {config}: its values differ from the CPU's by {error:.4f}")
+        logger.warning(f"not using {config}: its values differ from the CPU's by {error:.4f}")
     return None
 
 
@@ -99,7 +100,7 @@ def _measure_max_error(
     return float(max(errors))
 
 
-def _load_on_gpu(path: Path, options: NetworkOptions, log_callback: LogCallback) -> Network | None:
+def _load_on_gpu(path: Path, options: NetworkOptions) -> Network | None:
     problem = find_cuda_problem()
     if not problem:
         cpu_config = _make_cpu_config(path, replace(options, precision="fp32"))
@@ -107,16 +108,14 @@ def _load_on_gpu(path: Path, options: NetworkOptions, log_callback: LogCallback)
         configs = list(_generate_gpu_configs(options))
         if isinstance(reference, MoveTextNetwork):  # Its shapes vary too much for bound buffers.
             problem = "move-text models run on the CPU only."
-        elif network := load_first_valid_config(
-            path, configs, reference, options.leela_mode, log_callback
-        ):
+        elif network := load_first_valid_config(path, configs, reference, options.leela_mode):
             return network
         else:
             problem = "every execution config failed, for the reasons given above."
     if options.device == "cuda":
         raise OneplyError(f"CUDA cannot be used: {problem}")
     if has_nvidia_driver():
-        log_callback(f"the GPU is not used: {problem}")
+        logger.warning(f"the GPU is not used: {problem}")
     return None
 
 

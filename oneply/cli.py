@@ -8,7 +8,7 @@ from functools import partial
 
 from cyclopts import App, CycloptsError, Parameter
 
-from common.errors import OneplyError
+from common.errors import OneplyError, forward_logs
 from oneply.commands.analyse import analyse
 from oneply.commands.bench import run_benchmarks
 from oneply.commands.bot import run_bot
@@ -59,6 +59,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # The same cleanup as for SIGINT.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # The locale may not encode every name.
+    forward_logs(print_warning)
     tokens = list(sys.argv[1:] if argv is None else argv)
     try:
         exit_code = parse_command(tokens)()

@@ -7,8 +7,7 @@ import chess.engine
 from common.errors import OneplyError
 from engine.settings import EngineSettings
 from lab.players import PlayerConfig, UciEngineConfig
-from oneply.flags.engine import SettingFlags
-from oneply.flags.uci import OpponentFlags, UciEngineFlags
+from oneply.flags import OpponentFlags, SettingFlags, UciEngineFlags
 
 DEFAULT_LEVELS = (1500, 1800, 2100)
 

@@ -29,15 +29,15 @@ def _isolate_working_directory(tmp_path, monkeypatch):
 
 @pytest.fixture(scope="session")
 def evaluator():
-    return MoveEvaluator.load(EngineSettings(device="cpu").network_options, print)
+    return MoveEvaluator.load(EngineSettings(device="cpu").network_options)
 
 
 @pytest.fixture
 def make_engine(evaluator):
     engines = []
 
-    def make(evaluator=evaluator, log_callback=print, **settings):
-        engines.append(Engine(EngineSettings(**settings), evaluator, log_callback))
+    def make(evaluator=evaluator, **settings):
+        engines.append(Engine(EngineSettings(**settings), evaluator))
         return engines[-1]
 
     yield make

@@ -16,7 +16,7 @@ import numpy as np
 import pytest
 
 from common.errors import OneplyError
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish
 from engine.evaluator import MoveEvaluator
 from models.network import Network
 from models.runtime.session import ExecutionConfig

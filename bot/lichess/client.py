@@ -23,7 +23,7 @@ from bot.lichess.schemas import Account, Arena, Challenge, GameExport, GameSumma
 from bot.lichess.speeds import Clock
 from bot.lichess.urls import quote_segment
 from bot.timeouts import Timeouts
-from bot.validation import format_validation_error
+from common.errors import format_validation_error
 
 log = structlog.get_logger()
 

@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 import berserk.exceptions
 from pydantic import ValidationError
 
-from bot.validation import format_validation_error
+from common.errors import format_validation_error
 
 MAX_MESSAGE_LENGTH = 200
 

@@ -19,7 +19,7 @@ from bot.lichess.schemas import (
     Status,
     Variant,
 )
-from bot.validation import format_validation_error
+from common.errors import format_validation_error
 
 
 class ChallengeCreated(Schema):

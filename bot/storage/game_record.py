@@ -10,7 +10,7 @@ from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, Validati
 from bot.lichess.statuses import DRAW_STATUSES
 from bot.lichess.variants import STANDARD, STANDARD_VARIANTS
 from bot.storage.jsonl import read_lines
-from bot.validation import format_validation_error
+from common.errors import format_validation_error
 
 GAMES_FILE = "games.jsonl"
 PGN_DIRECTORY = "pgn"

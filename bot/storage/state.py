@@ -12,7 +12,7 @@ from pydantic_core import from_json
 from bot.concurrency import Worker
 from bot.storage.durable_write import write_durably
 from bot.timeouts import DAY
-from bot.validation import format_validation_error
+from common.errors import format_validation_error
 
 log = structlog.get_logger()
 

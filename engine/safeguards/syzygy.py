@@ -1,5 +1,6 @@
 """Exact values and perfect play from Syzygy tables."""
 
+import logging
 import os
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,8 @@ import chess.syzygy
 from common.cache import get_syzygy_directory
 from engine.decision import DRAW_VALUE, Decision, MoveSource
 from engine.safeguards.base import MoveRequest, Safeguard
-from models.loader import LogCallback
+
+logger = logging.getLogger(__name__)
 
 _MAX_DTZ = 1000
 
@@ -21,13 +23,12 @@ class _ProbeResult(NamedTuple):
 
 
 class SyzygyProber(Safeguard):
-    def __init__(self, syzygy_path: str, log_callback: LogCallback) -> None:
+    def __init__(self, syzygy_path: str) -> None:
         self._tables = chess.syzygy.Tablebase()
-        self._log_callback = log_callback
         directories = [Path(path).expanduser() for path in syzygy_path.split(os.pathsep) if path]
         paths = [path for directory in directories for path in directory.glob("*.rtb[wz]")]
         if directories and not paths:
-            log_callback(f"no Syzygy tables in {syzygy_path}")
+            logger.warning(f"no Syzygy tables in {syzygy_path}")
         paths = paths or list(get_syzygy_directory().glob("*.rtb[wz]"))
         names = [path.stem for path in paths if self._tables.add_file(path)]
         self._max_piece_count = max((len(name.replace("v", "")) for name in names), default=0)
@@ -64,7 +65,7 @@ class SyzygyProber(Safeguard):
         except KeyError:  # A WDL table is missing, or a side has castling rights.
             return {}
         except (OSError, ValueError, IndexError) as error:
-            self._log_callback(f"a Syzygy table is corrupt, so none will be used: {error}")
+            logger.warning(f"a Syzygy table is corrupt, so none will be used: {error}")
             self._max_piece_count = 0
             return {}
         return results

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import chess
 
-from common.errors import OneplyError
+from common.errors import OneplyError, forward_logs
 from common.fen import IncrementalBoard, parse_fen
 from common.settings import extract_settings
 from engine.settings import EngineSettings
@@ -25,6 +25,7 @@ MAX_MESSAGE_LENGTH = 600
 class UciSession:
     def __init__(self, send_lines: Callable[..., None]) -> None:
         self._send_lines = send_lines
+        forward_logs(self._send_message)
         self._settings = DEFAULT_SETTINGS
         self._engine: Engine | None = None
         self._search: SearchThread | None = None
@@ -135,10 +136,8 @@ class UciSession:
                 evaluator = self._engine.evaluator
             self._engine = None
         try:
-            evaluator = evaluator or MoveEvaluator.load(
-                settings.network_options, self._send_message
-            )
-            self._engine = Engine(settings, evaluator, self._send_message, ignore_file_errors=True)
+            evaluator = evaluator or MoveEvaluator.load(settings.network_options)
+            self._engine = Engine(settings, evaluator, ignore_file_errors=True)
             self._send_message(f"playing {self._engine}")
         except Exception as error:  # The session continues, so that the GUI can correct the option.
             self._send_message(f"error: {error}")

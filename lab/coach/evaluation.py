@@ -16,7 +16,6 @@ from engine.settings import AUTO_CANDIDATES, EngineSettings
 from lab.coach.cache import ArrayCache, hash_file
 from lab.coach.selection import PlayerGame
 from models.factory import get_model_name
-from models.loader import LogCallback
 from models.network import ValueArray
 from models.registry.catalog import find_network_path
 from models.registry.selection import select_model
@@ -60,10 +59,9 @@ class Choice:
 class GameEvaluator:
     """Loads the engine at the first cache miss."""
 
-    def __init__(self, settings: EngineSettings, log_callback: LogCallback) -> None:
+    def __init__(self, settings: EngineSettings) -> None:
         # The finisher selects among equal moves, which says nothing about the played one.
         self._settings = replace(settings, finisher="off", limit_strength=False)
-        self._log_callback = log_callback
         is_auto = settings.candidates == AUTO_CANDIDATES
         self._candidate_count = DEFAULT_CANDIDATE_COUNT if is_auto else settings.candidates
         path = find_network_path(select_model(settings))
@@ -122,7 +120,7 @@ class GameEvaluator:
 
     @cached_property
     def _engine(self) -> Engine:
-        return Engine.load(self._settings, self._log_callback)
+        return Engine.load(self._settings)
 
     def _compute_values(self, player_game: PlayerGame) -> NDArray[np.float32]:
         rows = (self._evaluate_turn(*turn) for turn in _iterate_turns(player_game))

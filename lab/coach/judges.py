@@ -1,5 +1,6 @@
 """Second opinions on the network's errors and best moves: Stockfish's, or else its own."""
 
+import logging
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -11,12 +12,13 @@ import numpy as np
 
 from common.errors import OneplyError
 from common.score_conversion import convert_to_win_probability
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish, start_uci_process
 from lab.coach.cache import ArrayCache, hash_file
 from lab.coach.evaluation import Choice, GameEvaluator
 from lab.review import MIN_LOSSES, Judgement
-from models.loader import LogCallback
 from models.network import ValueArray
+
+logger = logging.getLogger(__name__)
 
 MIN_ERROR_LOSS = MIN_LOSSES[Judgement.INACCURACY]
 SCREENING_NODE_COUNT = 15_000
@@ -109,10 +111,7 @@ class StockfishJudge(Judge):
     ) -> ValueArray:
         limit = chess.engine.Limit(nodes=node_count, time=SEARCH_TIMEOUT_SECONDS)
         try:
-            # In its own process group, so that Ctrl-C is not reported as a failure of Stockfish.
-            self._process = self._process or chess.engine.SimpleEngine.popen_uci(
-                self._executable, setpgrp=True
-            )
+            self._process = self._process or start_uci_process(self._executable)
             # A new `game` clears the hash table, so that the result is reproducible.
             first, second = self._process.analyse(
                 choice.board, limit, multipv=2, root_moves=moves or None, game=object()
@@ -123,20 +122,20 @@ class StockfishJudge(Judge):
                     for line in (first, second)
                 ]
             )
-        except (chess.engine.EngineError, OSError, LookupError, ValueError) as error:
+        except (OneplyError, chess.engine.EngineError, OSError, LookupError, ValueError) as error:
             raise OneplyError(
                 f"Stockfish at {self._executable} failed: {error!r}. Check --stockfish-path."
             ) from error
 
 
-def create_judge(stockfish_path: str, evaluator: GameEvaluator, log_callback: LogCallback) -> Judge:
+def create_judge(stockfish_path: str, evaluator: GameEvaluator) -> Judge:
     """Stockfish if it is installed. An explicit `stockfish_path` must exist."""
     try:
         return StockfishJudge(find_stockfish(stockfish_path))
     except OneplyError:
         if stockfish_path:
             raise
-        log_callback(
+        logger.warning(
             "Stockfish is not installed, so no error is confirmed, and the network may be the one "
             "that is wrong. Install it (apt install stockfish) or give --stockfish-path."
         )

@@ -1,5 +1,6 @@
 """Linear probes from the bundled network's activations to concepts, trained on first use."""
 
+import logging
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -15,8 +16,9 @@ from lab.coach.cache import ArrayCache, hash_file
 from lab.coach.concepts import CONCEPTS, label_concepts
 from models.bundled import BUNDLED_WEIGHTS
 from models.bundled.activations import ActivationReader
-from models.loader import LogCallback
 from models.network import logit
+
+logger = logging.getLogger(__name__)
 
 FloatArray = NDArray[np.float64]
 
@@ -51,11 +53,11 @@ class Probes(NamedTuple):
         return logits
 
 
-def load_probes(reader: ActivationReader, log_callback: LogCallback) -> Probes:
+def load_probes(reader: ActivationReader) -> Probes:
     """The cache key has the network's hash, so another bundled network gets probes of its own."""
 
     def compute_table() -> FloatArray:
-        log_callback("Training the concept probes. This happens once.")
+        logger.warning("Training the concept probes. This happens once.")
         examples = generate_examples(reader)
         probes = fit_probes(embed_examples(reader, examples), label_examples(examples))
         rows = np.vstack([probes.means, probes.deviations, probes.weights])

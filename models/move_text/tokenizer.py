@@ -6,7 +6,7 @@ from pathlib import Path
 from pydantic import AliasChoices, BaseModel, Field, PositiveInt, ValidationError
 from tokenizers import Tokenizer
 
-from common.errors import OneplyError
+from common.errors import OneplyError, format_validation_error
 from models.move_text.layout import TOKENIZER_NAME, find_model_directory
 from models.move_text.text import join_moves
 from models.network import UnreadableGameError
@@ -62,6 +62,5 @@ def _read_config(directory: Path) -> ModelConfig:
     try:
         return ModelConfig.model_validate_json(path.read_bytes() if path.exists() else "{}")
     except ValidationError as error:
-        first_error = error.errors()[0]
-        cause = ": ".join(map(str, [*first_error["loc"][:1], first_error["msg"]]))
+        cause = format_validation_error(error)
         raise OneplyError(f"{path} is invalid ({cause}). Export the model again.") from error

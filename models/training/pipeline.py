@@ -9,7 +9,7 @@ import numpy as np
 import torch
 
 from common.errors import OneplyError
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish
 from models.bundled import BUNDLED_WEIGHTS
 from models.options import count_available_cores
 from models.training.data.batches import (

@@ -5,8 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from oneply.flags.engine import NO_ENGINE_FLAGS, EngineFlags
-from oneply.flags.values import FILE, JsonFlag, PlotFlag
+from oneply.flags import FILE, NO_ENGINE_FLAGS, EngineFlags, JsonFlag, PlotFlag
 
 
 def analyse(

@@ -3,9 +3,15 @@
 from typing import Annotated
 
 from engine.settings import EngineSettings
-from oneply.flags.engine import SettingFlags, add_setting_flags
-from oneply.flags.uci import NO_UCI_ENGINE_FLAGS, UciEngineFlags
-from oneply.flags.values import JsonFlag, parse_integer, parse_with
+from oneply.flags import (
+    NO_UCI_ENGINE_FLAGS,
+    JsonFlag,
+    SettingFlags,
+    UciEngineFlags,
+    add_setting_flags,
+    parse_integer,
+    parse_with,
+)
 
 MAX_POSITION_COUNT = 100_000
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from oneply.flags.values import (
+from oneply.flags import (
     PORT,
     POSITIVE_INTEGER,
     ConfigFlag,

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from oneply.flags.values import ConfigFlag
+from oneply.flags import ConfigFlag
 
 
 def control_bot(

@@ -3,9 +3,17 @@
 from pathlib import Path
 from typing import Annotated
 
-from oneply.flags.coach import DEFAULT_MAX_GAME_COUNT, GamesFileArgument, MaxGamesFlag, PlayerFlag
-from oneply.flags.engine import NO_ENGINE_FLAGS, EngineFlags
-from oneply.flags.values import JsonFlag, parse_output_path, parse_with
+from oneply.flags import (
+    DEFAULT_MAX_GAME_COUNT,
+    NO_ENGINE_FLAGS,
+    EngineFlags,
+    GamesFileArgument,
+    JsonFlag,
+    MaxGamesFlag,
+    PlayerFlag,
+    parse_output_path,
+    parse_with,
+)
 
 
 def write_drills(

@@ -5,12 +5,14 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from oneply.flags.engine import NO_ENGINE_FLAGS, EngineFlags
-from oneply.flags.uci import NO_UCI_ENGINE_FLAGS, UciEngineFlags
-from oneply.flags.values import (
+from oneply.flags import (
     DIRECTORY,
+    NO_ENGINE_FLAGS,
+    NO_UCI_ENGINE_FLAGS,
+    EngineFlags,
     JsonFlag,
     PgnOutputFlag,
+    UciEngineFlags,
 )
 
 

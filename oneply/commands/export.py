@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from oneply.flags.values import FILE
+from oneply.flags import FILE
 
 
 def export_checkpoint(checkpoint: Path, /, *, output: Annotated[Path, FILE]) -> None:

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from oneply.flags.values import (
+from oneply.flags import (
     FILE,
     NON_NEGATIVE_INTEGER,
     POSITIVE_INTEGER,

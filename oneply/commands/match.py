@@ -7,14 +7,18 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from common.errors import OneplyError
-from oneply.flags.engine import NO_ENGINE_FLAGS, EngineFlags
-from oneply.flags.uci import NO_OPPONENT_FLAGS, NO_UCI_ENGINE_FLAGS, OpponentFlags, UciEngineFlags
-from oneply.flags.values import (
+from oneply.flags import (
     FILE,
+    NO_ENGINE_FLAGS,
+    NO_OPPONENT_FLAGS,
+    NO_UCI_ENGINE_FLAGS,
     POSITIVE_INTEGER,
+    EngineFlags,
     JsonFlag,
+    OpponentFlags,
     PgnOutputFlag,
     PlotFlag,
+    UciEngineFlags,
     parse_integer,
     parse_with,
 )

@@ -5,9 +5,19 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from oneply.flags.coach import DEFAULT_MAX_GAME_COUNT, GamesFileArgument, MaxGamesFlag, PlayerFlag
-from oneply.flags.engine import NO_ENGINE_FLAGS, EngineFlags
-from oneply.flags.values import FILE, JsonFlag, PlotFlag, parse_output_path, parse_with
+from oneply.flags import (
+    DEFAULT_MAX_GAME_COUNT,
+    FILE,
+    NO_ENGINE_FLAGS,
+    EngineFlags,
+    GamesFileArgument,
+    JsonFlag,
+    MaxGamesFlag,
+    PlayerFlag,
+    PlotFlag,
+    parse_output_path,
+    parse_with,
+)
 
 
 def profile_player(

@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from oneply.flags.values import parse_with
+from oneply.flags import parse_with
 
 
 def pull_download(

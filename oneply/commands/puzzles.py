@@ -6,12 +6,14 @@ from typing import Annotated
 from cyclopts import Parameter
 
 from engine.settings import EngineSettings
-from oneply.flags.engine import SettingFlags, add_setting_flags
-from oneply.flags.uci import NO_UCI_ENGINE_FLAGS, UciEngineFlags
-from oneply.flags.values import (
+from oneply.flags import (
+    NO_UCI_ENGINE_FLAGS,
     POSITIVE_INTEGER,
     JsonFlag,
     PlotFlag,
+    SettingFlags,
+    UciEngineFlags,
+    add_setting_flags,
 )
 
 DEFAULT_SETTINGS = EngineSettings(safeguards=False)

@@ -1,6 +1,6 @@
 """`oneply rating`"""
 
-from oneply.flags.values import (
+from oneply.flags import (
     ConfigFlag,
     JsonFlag,
     PlotFlag,

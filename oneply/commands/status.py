@@ -1,6 +1,6 @@
 """`oneply status`"""
 
-from oneply.flags.values import ConfigFlag, JsonFlag
+from oneply.flags import ConfigFlag, JsonFlag
 
 
 def show_status(*, config: ConfigFlag = None, local: bool = False, json: JsonFlag = False) -> None:

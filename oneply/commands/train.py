@@ -7,7 +7,7 @@ from cyclopts import Parameter
 
 from common.errors import OneplyError
 from models.training import LABEL_DEPTH
-from oneply.flags.values import (
+from oneply.flags import (
     DIRECTORY,
     FILE,
     NON_NEGATIVE_INTEGER,

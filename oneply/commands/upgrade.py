@@ -1,6 +1,6 @@
 """`oneply upgrade`"""
 
-from oneply.flags.values import ConfigFlag
+from oneply.flags import ConfigFlag
 
 
 def upgrade_account(*, config: ConfigFlag = None) -> None:

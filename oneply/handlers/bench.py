@@ -8,7 +8,7 @@ from tqdm import tqdm
 from lab.bench import Benchmark
 from lab.players import PlayerConfig
 from models.bundled.sample_positions import sample_positions
-from oneply.output import print_table, print_warning
+from oneply.output import print_table
 from oneply.partial_report import Measurement
 
 COLUMNS = {
@@ -29,7 +29,7 @@ def run_benchmarks(configs: Sequence[PlayerConfig], position_count: int, as_json
     benchmarks = []
     with Measurement() as measurement:
         for config in configs:
-            benchmarks.append(Benchmark(config, print_warning))
+            benchmarks.append(Benchmark(config))
             with tqdm(positions, unit="move", leave=False, disable=None) as progress:
                 benchmarks[-1].run(progress)
     rows = [

@@ -11,7 +11,7 @@ from common.atomic_write import is_same_file
 from common.cache import get_syzygy_directory
 from common.errors import OneplyError
 from common.pgn import open_pgn_appender
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish
 from engine.engine import Engine
 from engine.evaluator import MoveEvaluator
 from lab.endgames import (
@@ -71,12 +71,12 @@ def play_endgames(
 
 def _open_attacker(config: PlayerConfig, flatten: bool) -> Player:
     if not flatten:
-        return open_player(config, print_warning)
+        return open_player(config)
     if isinstance(config, UciEngineConfig):
         raise OneplyError("--flatten changes Oneply's values, so it cannot be used with --engine.")
-    network = BucketedValueNetwork(load_network(config.network_options, print_warning))
+    network = BucketedValueNetwork(load_network(config.network_options))
     evaluator = MoveEvaluator(network)
-    return OneplyPlayer(Engine(config, evaluator, print_warning))
+    return OneplyPlayer(Engine(config, evaluator))
 
 
 def _find_syzygy_directory(requested: Path | None, epd_path: Path) -> Path | None:

@@ -34,7 +34,7 @@ def measure_legality(
     plot_path: Path | None,
     as_json: bool,
 ) -> None:
-    network = load_network(options, print_warning)
+    network = load_network(options)
     if not isinstance(network, MoveTextNetwork):
         raise OneplyError(
             f"{network.model_name} reads the board and scores only legal moves, so it has no "

@@ -17,7 +17,7 @@ from lab.match_players import MatchConfig, MatchPlayers
 from lab.match_statistics import MatchStatistics, summarize_ladder
 from lab.openings import OpeningCycle, OpeningFile, generate_openings
 from lab.sprt import Sprt
-from oneply.output import format_fractions, print_lines, print_warning
+from oneply.output import format_fractions, print_lines
 from oneply.partial_report import Measurement, defer_stop_signals
 
 PRELOADED_OPENING_COUNT = 200  # Read from a file before the first game, to show its errors early.
@@ -37,7 +37,7 @@ def run_match(
         raise OneplyError("--sprt needs one opponent. Give --opponent, or one value for --elo.")
     if is_same_file(pgn_path, openings_path):
         raise OneplyError(f"--pgn would append games to the openings in {openings_path}.")
-    opening_file = openings_path and OpeningFile(openings_path, config.chess960, print_warning)
+    opening_file = openings_path and OpeningFile(openings_path, config.chess960)
     if opening_file:
         openings = OpeningCycle(opening_file.read_openings())
         openings.get_opening(min((config.game_count - 1) // 2, PRELOADED_OPENING_COUNT - 1))
@@ -47,7 +47,7 @@ def run_match(
     levels: Sequence[int | None] = [*config.levels] or [None]
     matches: list[MatchStatistics] = []
     with Measurement() as measurement, ExitStack() as stack:
-        players = MatchPlayers(config, stack, print_warning)
+        players = MatchPlayers(config, stack)
         append_game = stack.enter_context(open_pgn_appender(pgn_path))
         total = config.game_count * len(levels)
         progress = stack.enter_context(tqdm(total=total, unit="game", disable=None))

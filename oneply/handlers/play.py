@@ -29,7 +29,7 @@ def serve_page(
         if opens_browser:  # `open` blocks for some browsers.
             threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
 
-    with closing(Engine.load(settings, print_warning)) as engine:
+    with closing(Engine.load(settings)) as engine:
         if engine.download_hint:
             print_warning(engine.download_hint)
         app = create_app(

@@ -43,7 +43,7 @@ def solve_puzzles(
     results = []
     with (
         Measurement() as measurement,
-        closing(open_player(config, print_warning)) as player,
+        closing(open_player(config)) as player,
         tqdm(puzzles, total=limit or _count_rows(path), unit="puzzle", disable=None) as progress,
     ):
         for puzzle in progress:

@@ -6,7 +6,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
-from common.errors import OneplyError
+from common.errors import OneplyError, format_validation_error
 
 MAX_REQUEST_BYTES = 1_000_000
 # Any port is valid, so that an SSH tunnel works. Any other name may be DNS rebinding.
@@ -43,9 +43,7 @@ async def convert_errors(request: web.Request, handler: Handler) -> web.StreamRe
             413, f"The request exceeds the limit of {MAX_REQUEST_BYTES:,} bytes."
         )
     except ValidationError as error:
-        first_error = error.errors()[0]
-        location = ".".join(map(str, first_error["loc"])) or "body"
-        return _build_error_response(400, f"Invalid {location}: {first_error['msg']}.")
+        return _build_error_response(400, f"Invalid request: {format_validation_error(error)}.")
     except OneplyError as error:
         return _build_error_response(400, str(error))
 

@@ -83,7 +83,7 @@ class PlayApi:
         settings = dataclasses.replace(
             self._base_engine.settings, limit_strength=True, uci_elo=options.elo
         )
-        self._engine = Engine(settings, evaluator, print_warning)
+        self._engine = Engine(settings, evaluator)
         time_control = TimeControl(options.seconds, options.increment) if options.seconds else None
         self._game = Game(board, color == "white", time_control, self._engine.get_model_name(board))
         self._options = options

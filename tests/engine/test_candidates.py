@@ -86,7 +86,7 @@ def test_a_move_that_the_draw_rules_lower_does_not_count_as_a_candidate(make_eng
 
 def test_the_bundled_network_picks_candidates_for_a_family_without_a_prior(make_engine):
     path = str(get_fixture_path("leela/maia-1900.onnx"))
-    maia = MoveEvaluator.load(NetworkOptions(model=path, device="cpu", leela_mode="value"), print)
+    maia = MoveEvaluator.load(NetworkOptions(model=path, device="cpu", leela_mode="value"))
     board = make_board("Nf3 Nf6 g3 g6")
     assert make_engine(maia).decide(board).evaluation.node_count == board.legal_moves.count()
     decision = make_engine(maia, candidates=3).decide(board)
@@ -101,7 +101,7 @@ def test_no_position_is_scored_twice(make_engine, evaluator, monkeypatch, leela_
     if leela_mode:
         path = str(get_fixture_path("leela/maia-1900.onnx"))
         options = NetworkOptions(model=path, device="cpu", leela_mode=leela_mode)
-        evaluator = MoveEvaluator.load(options, print)
+        evaluator = MoveEvaluator.load(options)
     row_counts, run = [], OnnxSession.run
 
     def count_rows(session, batches, deadline=None):

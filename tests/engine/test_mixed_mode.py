@@ -30,7 +30,7 @@ CENTIPAWNS_BY_FEN = {
 @pytest.fixture(scope="module")
 def t1():
     options = NetworkOptions(model=str(get_fixture_path(T1_FILE)), device="cpu", threads=1)
-    return MoveEvaluator.load(options, print)
+    return MoveEvaluator.load(options)
 
 
 @pytest.mark.parametrize("mode", ["mixed", "policy"])
@@ -107,4 +107,4 @@ def test_bound_buffers_score_every_move_and_the_policy_in_one_batch(monkeypatch)
 )
 def test_automatic_mode_is_policy_only_for_maia(name, copy_name, expected):
     shutil.copy(get_fixture_path(f"leela/{name}"), copy_name)
-    assert load_network(NetworkOptions(model=copy_name, device="cpu"), print).name == expected
+    assert load_network(NetworkOptions(model=copy_name, device="cpu")).name == expected

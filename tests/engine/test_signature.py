@@ -42,7 +42,7 @@ def list_positions(games):
 def test_moves_match_the_signature(name):
     fixture, settings, arguments, step = SETUPS[name]
     model = str(get_fixture_path(fixture)) if fixture else "bundled"
-    engine = Engine.load(EngineSettings(model=model, device="cpu", threads=1, **settings), print)
+    engine = Engine.load(EngineSettings(model=model, device="cpu", threads=1, **settings))
     signature = json.loads(SIGNATURE_PATH.read_text())
     positions = list_positions(signature["games"])[::step]
     decisions = [engine.decide(board, **arguments) for board in positions]

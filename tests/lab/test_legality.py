@@ -23,7 +23,7 @@ from tests.support import run_oneply, run_oneply_error, run_oneply_json
 def test_writing_stops_at_the_first_illegal_move(tmp_path, text, expected):
     words = text.split()
     write_bigram_model(tmp_path, dict(zip(["e4", *words], words, strict=False)))
-    network = load_network(NetworkOptions(model=str(tmp_path)), print)
+    network = load_network(NetworkOptions(model=str(tmp_path)))
     assert write_game(network, ["e4"], np.random.default_rng(0)) == expected
 
 

@@ -163,9 +163,9 @@ def open_players(monkeypatch):
     monkeypatch.setattr(match_players, "count_available_cores", lambda: 2)
     with ExitStack() as stack:
 
-        def open_players(engine, opponent, log_callback=pytest.fail, **fields):
+        def open_players(engine, opponent, **fields):
             config = MatchConfig(engine=engine, opponent=opponent, game_count=10, **fields)
-            return MatchPlayers(config, stack, log_callback)
+            return MatchPlayers(config, stack)
 
         yield open_players
 
@@ -176,10 +176,9 @@ def test_default_concurrency_fits_the_cores(open_players, threads, expected):
     assert len(open_players(EngineSettings(device="cpu"), opponent).pairs) == expected
 
 
-def test_requested_oversubscription_is_reported(open_players):
-    messages = []
-    open_players(*[UciEngineConfig(SCRIPTED)] * 2, messages.append, concurrency=3)
-    assert messages[0].startswith("Up to 3 threads will compete for 2 core(s)")
+def test_requested_oversubscription_is_reported(open_players, caplog):
+    open_players(*[UciEngineConfig(SCRIPTED)] * 2, concurrency=3)
+    assert caplog.messages[0].startswith("Up to 3 threads will compete for 2 core(s)")
 
 
 def test_large_network_is_loaded_once(open_players, monkeypatch):

@@ -10,8 +10,8 @@ from lab.openings import OpeningCycle, OpeningFile, generate_openings
 AFTER_E4 = "rnbqkbnr/pppppppp/8/8/4P3/8/PPPP1PPP/RNBQKBNR b KQkq"
 
 
-def read_openings(path, log_callback, chess960=False):
-    return OpeningFile(path, chess960, log_callback).read_openings()
+def read_openings(path, chess960=False):
+    return OpeningFile(path, chess960).read_openings()
 
 
 @pytest.mark.parametrize(
@@ -23,38 +23,33 @@ def test_epd_operations_are_not_interpreted(suffix):
 
 
 @pytest.mark.parametrize("name", ["openings.epd", "openings.txt"])
-def test_epd_openings(name):
+def test_epd_openings(name, caplog):
     Path(name).write_text(f"{AFTER_E4} e3\n8/8/8/8/8/8/8/K7 w - -\n")
-    errors = []
-    assert [board.epd() for board in read_openings(Path(name), errors.append)] == [f"{AFTER_E4} -"]
-    assert [error.split(":")[0] for error in errors] == [f"{name}, line 2"]
+    assert [board.epd() for board in read_openings(Path(name))] == [f"{AFTER_E4} -"]
+    assert [error.split(":")[0] for error in caplog.messages] == [f"{name}, line 2"]
 
 
-def test_invalid_and_finished_games_are_skipped():
+def test_invalid_and_finished_games_are_skipped(caplog):
     Path("a.pgn").write_text("1. e5 *\n1. f3 e5 2. g4 Qh4# 0-1\n1. e4 *\n")
-    errors = []
-    assert [board.epd() for board in read_openings(Path("a.pgn"), errors.append)] == [
-        f"{AFTER_E4} -"
-    ]
-    assert "game 1, line 1: illegal move" in errors[0]
-    assert "game 2: the game is already over" in errors[1]
+    assert [board.epd() for board in read_openings(Path("a.pgn"))] == [f"{AFTER_E4} -"]
+    assert "game 1, line 1: illegal move" in caplog.messages[0]
+    assert "game 2: the game is already over" in caplog.messages[1]
 
 
-def test_result_tag_marks_a_finished_game_only_if_it_is_long_or_terminated():
+def test_result_tag_marks_a_finished_game_only_if_it_is_long_or_terminated(caplog):
     pawn_moves = " ".join(f"{f}{r} {f}{9 - r}" for r in (3, 4) for f in "abcdefgh") + " Nf3"
     Path("a.pgn").write_text(
         f'{pawn_moves} 1-0\n\n[Termination "Normal"]\n\n1. d4 0-1\n\n'
         f"1. e4 1/2-1/2\n\n{pawn_moves} *"
     )
-    errors = []
-    assert [board.ply() for board in read_openings(Path("a.pgn"), errors.append)] == [1, 33]
-    assert [error.split(":")[0] for error in errors] == ["a.pgn, game 1", "a.pgn, game 2"]
+    assert [board.ply() for board in read_openings(Path("a.pgn"))] == [1, 33]
+    assert [error.split(":")[0] for error in caplog.messages] == ["a.pgn, game 1", "a.pgn, game 2"]
 
 
 def test_file_of_finished_games_is_an_error():
     Path("a.pgn").write_text("1. f3 e5 2. g4 Qh4# 0-1\n")
     with pytest.raises(OneplyError, match="no playable opening"):
-        next(read_openings(Path("a.pgn"), print))
+        next(read_openings(Path("a.pgn")))
 
 
 def test_seeded_openings_are_distinct_lazy_and_repeatable():
@@ -80,10 +75,10 @@ CHESS960_FEN = "bbqnnrkr/pppppppp/8/8/8/8/PPPPPPPP/BBQNNRKR w KQkq - 0 1"
 )
 def test_chess960_opening_needs_the_flag(name, content):
     Path(name).write_text(content)
-    (board,) = read_openings(Path(name), pytest.fail, chess960=True)
+    (board,) = read_openings(Path(name), chess960=True)
     assert (board.chess960, board.fen()) == (True, CHESS960_FEN)
     with pytest.raises(OneplyError, match="--chess960"):
-        next(read_openings(Path(name), pytest.fail))
+        next(read_openings(Path(name)))
 
 
 def test_chess960_openings_cover_every_start_position():

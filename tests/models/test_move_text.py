@@ -22,7 +22,7 @@ BOTH_CASTLINGS = "e4 e5 d4 d5 Nf3 Nf6 Nc3 Nc6 Bd3 Bd6 Be3 Be6 Qe2 Qe7"
 
 
 def load_model(path, **options):
-    return load_network(NetworkOptions(model=str(path), threads=1, **options), print)
+    return load_network(NetworkOptions(model=str(path), threads=1, **options))
 
 
 def compute_reference_policy(directory, text):
@@ -118,13 +118,12 @@ def test_uci_plays_the_policy_and_explains_a_fallback(tmp_path, uci):
     assert "info string source network" in uci.go(f"position fen {chess.STARTING_FEN}", "go")
 
 
-def test_context_that_config_overstates_gives_a_fallback(tmp_path):
+def test_context_that_config_overstates_gives_a_fallback(tmp_path, caplog):
     (write_random_gpt2(tmp_path, context_length=16) / "config.json").unlink()
-    messages = []
-    engine = Engine.load(EngineSettings(model=str(tmp_path)), messages.append)
+    engine = Engine.load(EngineSettings(model=str(tmp_path)))
     assert engine.decide(make_board("e4")).source == "network"
     assert engine.decide(make_board(BOTH_CASTLINGS)).source == "fallback"
-    assert "the model failed" in messages[-1]
+    assert "the model failed" in caplog.messages[-1]
 
 
 def test_expired_deadline_gives_no_values(tmp_path):

@@ -51,7 +51,7 @@ def test_interrupted_run_resumes_and_its_export_plays_the_game(tmp_path, monkeyp
     names = {path.name for path in (tmp_path / "training").iterdir()}
     assert names == {"model.onnx", "tokenizer.json", "config.json"}
 
-    network, words = load_network(NetworkOptions(model="training"), print), GAME.split()
+    network, words = load_network(NetworkOptions(model="training")), GAME.split()
     for index, word in enumerate(words):
         board = make_board(join_moves(words[:index]))
         moves = list(board.legal_moves)

@@ -11,7 +11,7 @@ from cyclopts import App
 from common.settings import declare_setting, list_settings
 from engine.settings import EngineSettings
 from oneply.cli import COMMANDS, build_app, main, parse_command
-from oneply.flags.engine import SettingFlags, add_setting_flags
+from oneply.flags import SettingFlags, add_setting_flags
 from tests.support import ONEPLY_UCI, ROOT, run_oneply, run_oneply_error
 
 

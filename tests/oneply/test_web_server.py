@@ -81,9 +81,9 @@ def test_page_of_another_origin_can_only_link_to_the_server(server, page, tmp_pa
 @pytest.mark.parametrize(
     ("path", "body", "expected"),
     [
-        ("game/new", "[" * 100_000, "Invalid body"),
-        ("game/new", '{"elo": 5}', "Invalid elo"),
-        ("game/new", '{"seconds": NaN}', "Invalid seconds"),
+        ("game/new", "[" * 100_000, "Invalid request"),
+        ("game/new", '{"elo": 5}', "Invalid request: elo"),
+        ("game/new", '{"seconds": NaN}', "Invalid request: seconds"),
         ("game/move", '{"uci": "e2e4", "revision": -1}', "The position has changed"),
         ("game/takeback", "", "no move to take back"),
         ("position", f'{{"fen": "{chess.STARTING_FEN}", "moves": ["e2e5"]}}', "illegal move"),

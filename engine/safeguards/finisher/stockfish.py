@@ -1,5 +1,6 @@
 """The paper's rule: Stockfish selects the move when it agrees that the five best moves all win."""
 
+import logging
 import threading
 
 import chess
@@ -7,11 +8,12 @@ import chess.engine
 
 from common.errors import OneplyError
 from common.score_conversion import convert_to_win_probability
-from common.stockfish_locator import find_stockfish
+from common.uci_process import find_stockfish, start_uci_process
 from engine.decision import Decision, MoveSource
 from engine.safeguards.base import MoveRequest
 from engine.safeguards.finisher.builtin import FinisherStep
-from models.loader import LogCallback
+
+logger = logging.getLogger(__name__)
 
 CANDIDATE_COUNT = 5
 MIN_WIN_PROBABILITY = 0.99
@@ -26,17 +28,13 @@ class StockfishFinisher(FinisherStep):
     In 50 ms, Stockfish 15 gives two rooks against a bare king only 97%.
     """
 
-    def __init__(self, path: str, log_callback: LogCallback) -> None:
-        self._log_callback = log_callback
+    def __init__(self, path: str) -> None:
         self._lock = threading.Lock()  # python-chess cancels a command when another arrives.
         self._stockfish: chess.engine.SimpleEngine | None = None
         try:
-            # In its own process group, so that Ctrl-C does not end it during the bot's games.
-            self._stockfish = chess.engine.SimpleEngine.popen_uci(
-                find_stockfish(path), timeout=START_TIMEOUT_SECONDS, setpgrp=True
-            )
+            self._stockfish = start_uci_process(find_stockfish(path), START_TIMEOUT_SECONDS)
             self._stockfish.timeout = RESPONSE_TIMEOUT_SECONDS
-        except (OneplyError, OSError, chess.engine.EngineError) as error:
+        except OneplyError as error:
             self._disable_stockfish(error)
 
     def close(self) -> None:
@@ -57,7 +55,7 @@ class StockfishFinisher(FinisherStep):
 
     def _disable_stockfish(self, error: Exception) -> None:
         cause = str(error).rstrip(".") or "Stockfish timed out"
-        self._log_callback(f"{cause}. Using the built-in finisher instead.")
+        logger.warning(f"{cause}. Using the built-in finisher instead.")
         self.close()
 
 

@@ -14,7 +14,6 @@ from lab.analysis_input import GameInput, parse_analysis_input
 from oneply.handlers.analyse.games import report_games
 from oneply.handlers.analyse.outputs import AnalysisOutputs
 from oneply.handlers.analyse.positions import report_positions
-from oneply.output import print_warning
 
 STDIN_TIMEOUT_SECONDS = 1
 _INPUT_SUFFIXES = (".pgn", ".epd", ".fen", ".txt", ".zst")
@@ -36,7 +35,7 @@ def run_analysis(argument: str, settings: EngineSettings, outputs: AnalysisOutpu
         raise OneplyError("--output and --plot need a game, but the input is a position.")
     if isinstance(source, Path) and outputs.pgn_path:
         _check_lossless_overwrite(source, outputs.pgn_path)
-    with closing(Engine.load(settings, print_warning)) as engine:
+    with closing(Engine.load(settings)) as engine:
         if isinstance(content, GameInput):
             report_games(content.entries, engine, outputs, input_errors)
         else:

@@ -26,7 +26,7 @@ def run_drills(
     as_json: bool,
 ) -> None:
     check_output_path(output_path, games_path)
-    player, games = select_player_games(games_path, typed_name, max_game_count, print_warning)
+    player, games = select_player_games(games_path, typed_name, max_game_count)
     with open_evaluators(settings) as (evaluator, judge):
         choices, errors = find_errors(evaluator, judge, games)
         print_warning(f"Selecting positions from {len(errors)} error(s).")
@@ -36,7 +36,7 @@ def run_drills(
                 f"move, so {output_path} was not written."
             )
         reader = ActivationReader(BUNDLED_WEIGHTS)
-        grouper = DrillGrouper(reader, load_probes(reader, print_warning), judge)
+        grouper = DrillGrouper(reader, load_probes(reader), judge)
         groups = grouper.build_groups(study, chain.from_iterable(choices))
     with write_text_file(output_path) as file:
         file.writelines(f"{game}\n\n" for game in build_drill_games(groups))

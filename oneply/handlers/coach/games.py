@@ -13,7 +13,6 @@ from engine.settings import EngineSettings
 from lab.coach.evaluation import Choice, GameEvaluator
 from lab.coach.judges import Judge, PlayerError, create_judge
 from lab.coach.selection import PlayerGame
-from oneply.output import print_warning
 
 
 def check_output_path(output_path: Path | None, *input_paths: Path | None) -> None:
@@ -25,8 +24,8 @@ def check_output_path(output_path: Path | None, *input_paths: Path | None) -> No
 @contextmanager
 def open_evaluators(settings: EngineSettings) -> Iterator[tuple[GameEvaluator, Judge]]:
     with (
-        closing(GameEvaluator(settings, print_warning)) as evaluator,
-        closing(create_judge(settings.stockfish_path, evaluator, print_warning)) as judge,
+        closing(GameEvaluator(settings)) as evaluator,
+        closing(create_judge(settings.stockfish_path, evaluator)) as judge,
     ):
         yield evaluator, judge
 

@@ -16,7 +16,7 @@ from oneply.handlers.coach.games import (
     find_errors,
     open_evaluators,
 )
-from oneply.output import print_json, print_lines, print_table, print_warning
+from oneply.output import print_json, print_lines, print_table
 
 
 def run_profile(
@@ -31,11 +31,11 @@ def run_profile(
     as_json: bool,
 ) -> None:
     check_output_path(output_path, games_path, reference_path)
-    player, games = select_player_games(games_path, typed_name, max_game_count, print_warning)
+    player, games = select_player_games(games_path, typed_name, max_game_count)
     check_sample_size(player, len(games))
     others = []
     if reference_path:
-        others = select_reference_games(reference_path, player, max_game_count, print_warning)
+        others = select_reference_games(reference_path, player, max_game_count)
         check_sample_size(f"the reference group in {reference_path}", len(others))
     with open_evaluators(settings) as (evaluator, judge):
         choices, errors = find_errors(evaluator, judge, games)

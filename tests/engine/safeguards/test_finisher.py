@@ -176,13 +176,12 @@ def test_tablebase_value_depends_on_the_halfmove_clock(make_engine, clock, expec
     )
 
 
-def test_corrupt_table_is_reported_and_disabled(make_engine, tmp_path):
+def test_corrupt_table_is_reported_and_disabled(make_engine, tmp_path, caplog):
     for name in ("KRvK.rtbw", "KRvK.rtbz"):
         (tmp_path / name).write_bytes(b"x" * 80)
-    messages = []
-    engine = make_engine(log_callback=messages.append, syzygy_path=str(tmp_path))
+    engine = make_engine(syzygy_path=str(tmp_path))
     assert engine.decide(chess.Board("8/8/8/4k3/8/8/8/KR6 w - - 0 1")).source == MoveSource.FINISHER
-    assert "corrupt" in messages[0]
+    assert "corrupt" in caplog.messages[0]
 
 
 def test_network_plays_once_the_position_is_out_of_book(make_engine):
@@ -211,18 +210,17 @@ def test_stockfish_selects_only_above_the_minimum_win_probability(make_engine):
 @pytest.mark.parametrize(
     "signal_number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"]
 )
-def test_builtin_finisher_replaces_a_failed_stockfish(make_engine, signal_number):
-    messages, before = [], psutil.Process().children()
+def test_builtin_finisher_replaces_a_failed_stockfish(make_engine, signal_number, caplog):
+    before = psutil.Process().children()
     engine = make_engine(
         CONSTANT_EVALUATOR,
-        messages.append,
         finisher="stockfish",
         stockfish_path=require_stockfish(),
     )
     (child,) = set(psutil.Process().children()) - set(before)
     os.kill(child.pid, signal_number)
     assert engine.decide(chess.Board(OVERWHELMING_FEN)).source == MoveSource.FINISHER
-    assert "Using the built-in finisher" in messages[0]
+    assert "Using the built-in finisher" in caplog.messages[0]
     wait_until(lambda: not child.is_running())
 
 

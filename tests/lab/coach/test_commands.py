@@ -61,7 +61,7 @@ def run_in_process(capsys):
 @pytest.fixture
 def _hide_stockfish(monkeypatch):
     monkeypatch.setenv("PATH", "")
-    monkeypatch.setattr("common.stockfish_locator.DEBIAN_DIRECTORY", "")
+    monkeypatch.setattr("common.uci_process.DEBIAN_DIRECTORY", "")
 
 
 @pytest.fixture(scope="module")
@@ -69,7 +69,7 @@ def _cache_small_probes():
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(probes, "SELF_PLAY_POSITION_COUNT", 900)
         patch.setattr(probes, "MAX_EXAMPLES_PER_CONCEPT", 60)
-        probes.load_probes(ActivationReader(BUNDLED_WEIGHTS), print)
+        probes.load_probes(ActivationReader(BUNDLED_WEIGHTS))
 
 
 def test_profile_finds_the_bias_and_saves_it(games_path):

@@ -87,7 +87,7 @@ def test_wrong_result_at_any_batch_size_rejects_the_config(
     monkeypatch.setattr(session._IoBinding, "run", corrupt_last_row)
     reference = open_network(tiny_onnx, ExecutionConfig())
     network = load_first_valid_config(
-        tiny_onnx, [ExecutionConfig(use_io_binding=True)], reference, "value", print
+        tiny_onnx, [ExecutionConfig(use_io_binding=True)], reference, "value"
     )
     assert (network is None) == (faulty_batch_size is not None)
 

@@ -59,7 +59,7 @@ def test_int8_is_approved_for_the_real_9m():
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
-def test_loader_skips_configs_that_fail_or_differ(tiny_onnx, tmp_path):
+def test_loader_skips_configs_that_fail_or_differ(tiny_onnx, tmp_path, caplog):
     path = shutil.copy(tiny_onnx, tmp_path / "net.onnx")
     faulty = onnx.load(path)
     faulty.graph.node[-1].op_type = "Softmax"
@@ -71,13 +71,10 @@ def test_loader_skips_configs_that_fail_or_differ(tiny_onnx, tmp_path):
     ]
     if "CUDAExecutionProvider" in onnxruntime.get_available_providers():
         pytest.skip("needs the CPU build of ONNX Runtime")
-    messages = []
-    network = load_first_valid_config(
-        path, configs, open_network(path, ExecutionConfig()), "value", messages.append
-    )
+    network = load_first_valid_config(path, configs, open_network(path, ExecutionConfig()), "value")
     assert network.session.config == configs[-1]
-    assert "not using cuda" in messages[0]
-    assert "differ from the CPU's" in messages[1]
+    assert "not using cuda" in caplog.messages[0]
+    assert "differ from the CPU's" in caplog.messages[1]
 
 
 def test_int8_approval_is_invalidated_when_the_file_changes(tiny_onnx, tmp_path):
@@ -85,7 +82,7 @@ def test_int8_approval_is_invalidated_when_the_file_changes(tiny_onnx, tmp_path)
 
     def load_precision():
         options = NetworkOptions(model=str(path), device="cpu")
-        return load_network(options, print).session.config.precision
+        return load_network(options).session.config.precision
 
     assert load_precision() == "fp32"
     get_onnx_path(path, "int8")

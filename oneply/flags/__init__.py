@@ -1,1 +1,0 @@
-"""Flags that several commands share. `--help` imports them, so they import nothing slow."""
