@@ -14,7 +14,7 @@ PACKAGE_DIRECTORY = Path(__file__).resolve().parent.parent
 def write_default_config() -> None:
     if path := find_config_file():
         raise OneplyError(f"{path} already exists and is unchanged. Move it to start afresh.")
-    content = _find_template().read_bytes()
+    content = (PACKAGE_DIRECTORY / "config_template.yaml").read_bytes()
     with CONFIG_PATH.open("xb") as file:
         file.write(content)
     print_lines(f"Wrote {CONFIG_PATH}. Edit it, then run `oneply bot`.")
@@ -34,9 +34,3 @@ def _offer_download() -> None:
         print(question, end="", flush=True)
         if sys.stdin.readline().strip().lower() in ("y", "yes"):
             install_entry(entry)
-
-
-def _find_template() -> Path:
-    """The repository's config.yaml, which pyproject.toml copies into the wheel's package."""
-    packaged = PACKAGE_DIRECTORY / "config.yaml"
-    return packaged if packaged.exists() else PACKAGE_DIRECTORY.parent / "config.yaml"
