@@ -2,7 +2,7 @@
 
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -20,11 +20,15 @@ RESULT_BY_WINNER = {chess.WHITE: "1-0", chess.BLACK: "0-1", None: "1/2-1/2"}
 _TAIL_LINE_COUNT = 1000  # Enough to hold the last game's open comment, if it has one.
 
 
-def create_game(board: chess.Board) -> chess.pgn.Game:
-    """A game with the moves on the stack of `board`, and the tags of its start position."""
+def create_game(board: chess.Board, headers: Mapping[str, str] | None = None) -> chess.pgn.Game:
+    """Return a game with the moves on the stack of `board`, its start position and `headers`.
+
+    Pass untrusted values of `headers` through `sanitize_pgn_text`.
+    """
     game = chess.pgn.Game.from_board(board)
     if board.chess960:  # python-chess omits these tags for the standard arrangement.
         game.headers.update(SetUp="1", FEN=board.root().fen())
+    game.headers.update(headers or {})
     return game
 
 

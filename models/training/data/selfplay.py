@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import chess
 import numpy as np
 
+from common.sampling import sample_index
 from models.bundled.encoding import encode_moves, pack_position
 from models.training.data.shards import ShardData, TrainingExample
 from models.training.data.start_positions import StartPosition
@@ -49,8 +50,7 @@ def play_game(
         decided = not 1 - DECIDED_THRESHOLD < values.max() < DECIDED_THRESHOLD
         decided_positions_remaining -= decided
         # Win probabilities saturate in decided positions, so scale the temperature by 0.1.
-        noise = rng.gumbel(size=len(values)) * temperature * (0.1 if decided else 1)
-        chosen = np.argmax(values + noise)
+        chosen = sample_index(values, temperature * (0.1 if decided else 1), rng)
         board.push(analysis.moves[chosen])
         skipped_plies = rng.integers(MAX_SKIPPED_PLIES + 1)
         _push_moves(board, analysis.continuations[chosen].split()[:skipped_plies])
