@@ -10,10 +10,18 @@ SettingValue = bool | int | str
 
 
 def declare_setting[T](
-    default: T, uci_name: str, description: str, bounds: tuple[int, int] | None = None
+    default: T,
+    uci_name: str,
+    description: str,
+    bounds: tuple[int, int] | None = None,
+    *,
+    clamp: bool = False,
 ) -> T:
-    """A dataclass field. An `int` needs inclusive `bounds`; a `Literal` type lists its choices."""
-    metadata: dict[str, object] = {"uci_name": uci_name, "help": description}
+    """A dataclass field. An `int` needs inclusive `bounds`; a `Literal` type lists its choices.
+
+    With `clamp`, `Setting.parse_value` replaces an integer outside `bounds` with the nearest bound.
+    """
+    metadata: dict[str, object] = {"uci_name": uci_name, "help": description, "clamp": clamp}
     if bounds:
         metadata["ge"], metadata["le"] = bounds  # pydantic validates these two keys.
     return dataclasses.field(default=default, metadata=metadata)
@@ -29,6 +37,7 @@ class Setting:
     default: SettingValue
     choices: tuple[str, ...]
     bounds: tuple[int, int] | None
+    clamp: bool
 
     def parse_value(self, text: str) -> SettingValue:
         """Raise `SettingValueError` unless `text` is a valid value. Choices ignore letter case."""
@@ -36,8 +45,10 @@ class Setting:
             return _parse_choice(text, ("true", "false")) == "true"
         if self.bounds:
             minimum, maximum = self.bounds
-            if re.fullmatch(r"[-+]?\d{1,11}", text) and minimum <= int(text) <= maximum:
-                return int(text)
+            if re.fullmatch(r"[-+]?\d{1,11}", text):
+                value = min(max(int(text), minimum), maximum)
+                if self.clamp or value == int(text):
+                    return value
             raise SettingValueError(f"takes {minimum} to {maximum}, not {text!r}")
         return _parse_choice(text, self.choices) if self.choices else text
 
@@ -56,6 +67,7 @@ def list_settings(defaults: Any) -> list[Setting]:
             default=getattr(defaults, field.name),
             choices=get_args(field.type),
             bounds=(field.metadata["ge"], field.metadata["le"]) if "ge" in field.metadata else None,
+            clamp=field.metadata["clamp"],
         )
         for field in dataclasses.fields(defaults)
     ]

@@ -138,7 +138,7 @@ def _build_annotation(setting: Setting, is_list: bool) -> Any:
         description, metavar = "{} [range: {} to {}]".format(description, *setting.bounds), "N"
     return Annotated[
         (GenericAlias(list, value_type) if is_list else value_type) | None,
-        parse_with(setting.parse_value, metavar),
+        parse_with(dataclasses.replace(setting, clamp=False).parse_value, metavar),
         Parameter(
             help=description,
             show_default=str(setting.default) or '""',

@@ -3,7 +3,8 @@
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+
+from common.reports import iterate_json_items
 
 
 def escape_unprintable(text: str) -> str:
@@ -18,8 +19,9 @@ def print_warning(message: str) -> None:
     print(escape_unprintable(message), file=sys.stderr)
 
 
-def print_json(report: Any) -> None:
-    print(json.dumps(report, indent=2))
+def print_json(report: object) -> None:
+    """`report` may be, or contain, dataclasses: see `common.reports`."""
+    print(json.dumps(report, indent=2, default=lambda value: dict(iterate_json_items(value))))
 
 
 def print_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:

@@ -3,7 +3,6 @@
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from types import TracebackType
 from typing import Any, Self
 
 from common.errors import OneplyError
@@ -12,31 +11,36 @@ from oneply.output import print_json, print_lines, print_warning
 STOP_SIGNALS = [getattr(signal, n) for n in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, n)]
 
 
-class Measurement:
-    """A context manager that holds back an interrupt or an error until `print_report`."""
+class PartialRunContext:
+    """Encloses a run and its report. On exit it raises the error that `defer_failure` caught."""
 
     def __init__(self) -> None:
-        self._failure: BaseException | None = None
+        self._failure: Exception | KeyboardInterrupt | None = None
 
     def __enter__(self) -> Self:
         _set_stop_handlers(signal.default_int_handler)
         return self
 
-    def __exit__(
-        self, _type: object, error: BaseException | None, _traceback: TracebackType | None
-    ) -> bool:
-        self._failure = error
-        return True
+    def __exit__(self, _type: object, error: BaseException | None, _traceback: object) -> None:
+        if error is None and isinstance(self._failure, Exception):
+            raise self._failure
 
     @property
     def is_partial(self) -> bool:
         return self._failure is not None
 
+    @contextmanager
+    def defer_failure(self) -> Iterator[None]:
+        """Catch an error or a stop signal in the block, so that the report after it is printed."""
+        try:
+            yield
+        except (Exception, KeyboardInterrupt) as failure:
+            self._failure = failure
+
     def require_results(self, results: object, message: str) -> None:
         """If `results` is empty, raise the error that caused it, or else `OneplyError(message)`."""
         if not results:
-            self._raise_error()
-            raise OneplyError(message)
+            raise self._failure if isinstance(self._failure, Exception) else OneplyError(message)
 
     def print_report[T](
         self,
@@ -45,7 +49,7 @@ class Measurement:
         print_text: Callable[[T], None],
         write_files: Callable[[], None] = lambda: None,
     ) -> None:
-        """Write the files, print `report`, and then raise the error that ended the work, if any."""
+        """Write the files, and then print `report`, even if that failed."""
         try:
             write_files()
         finally:
@@ -54,11 +58,18 @@ class Measurement:
                 cause = "an error" if isinstance(self._failure, Exception) else "a signal"
                 notice = f"This report is partial: {cause} ended the run early."
                 (print_warning if as_json else print_lines)(notice)
-        self._raise_error()
 
-    def _raise_error(self) -> None:
-        if isinstance(self._failure, Exception):
-            raise self._failure
+
+class Measurement(PartialRunContext):
+    """Deprecated: use `with PartialRunContext() as run:` around `with run.defer_failure():`."""
+
+    def __exit__(self, _type: object, error: Any, _traceback: object) -> bool:  # type: ignore[override]
+        self._failure = error
+        return True
+
+    def print_report(self, *args: Any, **kwargs: Any) -> None:
+        super().print_report(*args, **kwargs)
+        super().__exit__(None, None, None)
 
 
 @contextmanager

@@ -1,28 +1,45 @@
-"""The figures that `--plot` draws."""
+"""The figures that `--plot` draws. matplotlib is imported only when one is created."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
-from matplotlib.typing import ColorType
 
-from bot.storage.rating_history import RatingPoint
 from common.atomic_write import write_atomically
 from common.elo import ScoreEstimate, format_estimate
 
-matplotlib.rcParams.update(
-    {"text.parse_math": False, "axes.grid": True, "grid.alpha": 0.3, "date.converter": "concise"}
-)
+if TYPE_CHECKING:
+    from matplotlib.axes import Axes
+    from matplotlib.figure import Figure
+    from matplotlib.typing import ColorType
+
+    from bot.storage.rating_history import RatingPoint
+
+
+def write_plot[*Ts](path: Path | None, build_figure: Callable[[*Ts], Figure], *args: *Ts) -> None:
+    """Write `build_figure(*args)` in the format of the suffix of `path`, unless that is None."""
+    if path:
+        save_figure(build_figure(*args), path)
+
+
+def create_figure(
+    title: str, is_partial: bool = False, size: tuple[float, float] = (10, 4.5)
+) -> Figure:
+    """An empty figure in the common style. `size` is in inches."""
+    from matplotlib import rcParams
+    from matplotlib.figure import Figure
+
+    rcParams.update({"axes.grid": True, "grid.alpha": 0.3, "date.converter": "concise"})
+    rcParams["text.parse_math"] = False  # A name may contain `$`.
+    figure = Figure(figsize=size, layout="constrained")
+    figure.suptitle(f"{title} (partial)" if is_partial else title)
+    return figure
 
 
 def build_rating_figure(histories: Mapping[str, Sequence[RatingPoint]], title: str) -> Figure:
     """Provisional stretches are dashed, with hollow markers."""
-    figure = _create_figure(title)
+    figure = create_figure(title)
     axes = figure.subplots()
     for index, (category, history) in enumerate(histories.items()):
         times = np.array([point.time.timestamp() for point in history]).astype("datetime64[s]")
@@ -42,7 +59,7 @@ def build_rating_figure(histories: Mapping[str, Sequence[RatingPoint]], title: s
 
 def build_puzzle_figure(report: Mapping[str, Any]) -> Figure:
     title = f"{report['engine']}: {report['solved']} of {report['total']} puzzles"
-    figure = _create_figure(title, report["partial"])
+    figure = create_figure(title, report["partial"])
     rating_axes, depth_axes = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
     _draw_accuracy_bars(rating_axes, report["by_rating"], "from", "Puzzle rating, from")
     _draw_accuracy_bars(depth_axes, report["mates_by_depth"], "mate_in", "Mate in")
@@ -54,7 +71,7 @@ def build_match_figure(
     report: Mapping[str, Any], histories: Mapping[str, Sequence[tuple[int, ScoreEstimate]]]
 ) -> Figure:
     """`histories` holds, for each opponent, the number of games and the score after each pair."""
-    figure = _create_figure(report["engine"], report["partial"])
+    figure = create_figure(report["engine"], report["partial"])
     axes = figure.subplots(1, 2 if "rating" in report else 1, squeeze=False)[0]
     for opponent, history in histories.items():
         game_counts = [game_count for game_count, _ in history]
@@ -63,7 +80,7 @@ def build_match_figure(
         axes[0].fill_between(game_counts, lows, highs, color=line.get_color(), alpha=0.15)
         _draw_interval(axes[0], game_counts[-1], scores[-1], lows[-1], highs[-1], line.get_color())
     axes[0].set(xlabel="Games", ylabel="Score (%), with 95% intervals", ylim=(-2, 102))
-    axes[0].xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes[0].locator_params("x", integer=True, min_n_ticks=1)
     axes[0].legend(axes[0].get_lines()[::2], histories)
     if "rating" in report:
         _draw_ladder_ratings(axes[1], report)
@@ -71,7 +88,7 @@ def build_match_figure(
 
 
 def build_legality_figure(report: Mapping[str, Any]) -> Figure:
-    figure = _create_figure(report["model"], report["partial"])
+    figure = create_figure(report["model"], report["partial"])
     axes = figure.subplots()
     for start, summary in report["starts"].items():
         # Later plies are reached by too few games for a useful interval.
@@ -82,13 +99,13 @@ def build_legality_figure(report: Mapping[str, Any]) -> Figure:
         (line,) = axes.plot(plies, percentages, marker="o", markersize=3, label=start)
         axes.fill_between(plies, lows, highs, color=line.get_color(), alpha=0.15)
     axes.set(xlabel="Ply after the start", ylabel="Legal (%), with 95% intervals", ylim=(-2, 102))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True, min_n_ticks=1))
+    axes.locator_params("x", integer=True, min_n_ticks=1)
     axes.legend(title="Start")
     return figure
 
 
 def save_figure(figure: Figure, path: Path) -> None:
-    """Write `figure` atomically, in the format of the suffix of `path`."""
+    """Deprecated: use `create_figure` and `write_plot`."""
     with write_atomically(path) as temporary_path:
         figure.savefig(temporary_path, format=path.suffix[1:].lower())
 
@@ -127,9 +144,3 @@ def _draw_accuracy_bars(
     axes.bar([str(row[key]) for row in rows], accuracies, yerr=np.abs(bounds - accuracies))
     axes.set_xlabel(label)
     axes.tick_params(axis="x", labelsize=8)
-
-
-def _create_figure(title: str, is_partial: bool = False) -> Figure:
-    figure = Figure(figsize=(10, 4.5), layout="constrained")
-    figure.suptitle(f"{title} (partial)" if is_partial else title)
-    return figure
