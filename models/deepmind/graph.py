@@ -4,13 +4,12 @@ from typing import Any
 
 import numpy as np
 import onnx
-from numpy.typing import ArrayLike
 from onnx import TensorProto
 
 from models.deepmind.checkpoint import Checkpoint
 from models.deepmind.network import BUCKET_COUNT
 from models.deepmind.tokenizer import ACTION_INDEX_BY_MOVE, ROW_TOKEN_COUNT
-from models.runtime.graph_builder import CONTRIB_DOMAIN, GraphBuilder
+from models.runtime.graph_builder import GraphBuilder
 
 HEAD_COUNT = 8
 _ATTENTION = "multi_head_dot_product_attention"
@@ -41,7 +40,7 @@ class _DeepMindGraphBuilder(GraphBuilder):
                 self._weights[f"{module}/{_format_module_name('linear', i)}.w"] for i in range(4)
             )
             if layer < self._layer_count - 1:
-                attended = self._add_attention(normalized, q, k, v)
+                attended = self.add_attention(normalized, np.hstack([q, k, v]), HEAD_COUNT)
             else:  # Only the last token is read from here on.
                 x = self._select_last_token(x)
                 attended = self._add_last_token_attention(normalized, q, k, v)
@@ -58,13 +57,6 @@ class _DeepMindGraphBuilder(GraphBuilder):
         shifted = self.add_op("Gather", "tokens", np.roll(np.arange(ROW_TOKEN_COUNT), 1), axis=1)
         embedded = self.add_op("Gather", table * np.float32(self._width**0.5), shifted)
         return self.add_op("Add", embedded, positions)
-
-    def _add_attention(self, x: str, *qkv: ArrayLike) -> str:
-        fused = self.add_op("MatMul", x, np.hstack(qkv))
-        parts = self.add_node("Split", fused, output_count=3, axis=2, num_outputs=3)
-        return self.add_op(
-            "MultiHeadAttention", *parts, domain=CONTRIB_DOMAIN, num_heads=HEAD_COUNT
-        )
 
     def _add_last_token_attention(self, x: str, q: Any, k: Any, v: Any) -> str:
         """With one query, projecting the query by K is cheaper than projecting every token."""

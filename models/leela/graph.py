@@ -15,7 +15,7 @@ from onnx import TensorProto
 from models.leela import INPUT, MOVES_LEFT, POLICY, VALUE, WDL
 from models.leela.encoder import PLANE_COUNT, POLICY_MOVES
 from models.leela.schema import Activation, Encoding, Message, Structure
-from models.runtime.graph_builder import CONTRIB_DOMAIN, GraphBuilder
+from models.runtime.graph_builder import GraphBuilder
 
 Weights = NDArray[np.float32]
 
@@ -160,17 +160,8 @@ class _LeelaGraphBuilder(GraphBuilder):
         logit_bias = (
             self._add_smolgen(x, mha.smolgen, head_count) if mha.HasField("smolgen") else ""
         )
-        fused = self.add_op("MatMul", x, np.hstack(matrices))
-        parts = self.add_node("Split", fused, output_count=3, axis=2, num_outputs=3)
-        attended = self.add_op(
-            "MultiHeadAttention",
-            *parts,
-            np.hstack(biases),
-            "",  # No padding mask.
-            logit_bias,
-            domain=CONTRIB_DOMAIN,
-            num_heads=head_count,
-        )
+        matrix, bias = np.hstack(matrices), np.hstack(biases)
+        attended = self.add_attention(x, matrix, head_count, bias, logit_bias)
         output, norm = (mha.dense_w, mha.dense_b), (layer.ln1_gammas, layer.ln1_betas)
         x = self._add_residual_output(x, attended, output, norm, scale)
         norm = layer.ln2_gammas, layer.ln2_betas
@@ -308,7 +299,10 @@ class _LeelaGraphBuilder(GraphBuilder):
             case Activation.SWISH:
                 return self.add_op("Mul", x, self.add_op("Sigmoid", x))
             case Activation.MISH:
-                return self.add_op("Mul", x, self.add_op("Tanh", self.add_op("Softplus", x)))
+                # Softplus is slow on a CPU. With p = sigmoid(x), tanh(softplus(x)) = n / (2 - n).
+                p, two = self.add_op("Sigmoid", x), np.float32(2)
+                n = self.add_op("Mul", p, self.add_op("Sub", two, p))
+                return self.add_op("Mul", x, self.add_op("Div", n, self.add_op("Sub", two, n)))
         return x
 
 

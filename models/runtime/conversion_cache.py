@@ -7,7 +7,7 @@ from pathlib import Path
 from common.atomic_write import write_atomically
 from common.cache import get_cache_directory
 
-CONVERSION_VERSION = 4  # Increment it when the content of any derived file changes.
+CONVERSION_VERSION = 5  # Increment it when the content of any derived file changes.
 
 
 def get_derived_file(path: Path, suffix: str, create_file: Callable[[Path], object]) -> Path:

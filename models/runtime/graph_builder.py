@@ -9,6 +9,7 @@ import onnx
 from numpy.typing import ArrayLike
 from onnx import TensorProto, helper, numpy_helper
 
+OPSET_VERSION = 18
 CONTRIB_DOMAIN = "com.microsoft"  # ONNX Runtime's fused operators.
 
 Operand = str | ArrayLike  # The name of a tensor, or a constant.
@@ -18,7 +19,10 @@ class GraphBuilder:
     def __init__(self, name: str) -> None:
         self.model: onnx.ModelProto = helper.make_model(
             helper.make_graph([], name, [], []),
-            opset_imports=[helper.make_opsetid("", 18), helper.make_opsetid(CONTRIB_DOMAIN, 1)],
+            opset_imports=[
+                helper.make_opsetid("", OPSET_VERSION),
+                helper.make_opsetid(CONTRIB_DOMAIN, 1),
+            ],
             ir_version=9,
         )
         self._names = (f"t{number}" for number in itertools.count())
@@ -46,6 +50,17 @@ class GraphBuilder:
             helper.make_node(op_type, input_names, output_names, output_names[0], **attributes)
         )
         return output_names
+
+    def add_attention(
+        self, x: str, matrix: ArrayLike, head_count: int, bias: Operand = "", logit_bias: str = ""
+    ) -> str:
+        """`matrix` and `bias` hold the projections of the queries, the keys and the values."""
+        fused = self.add_op("MatMul", x, matrix)
+        parts = self.add_node("Split", fused, output_count=3, axis=2, num_outputs=3)
+        inputs = [*parts, bias, "", logit_bias]  # No padding mask.
+        return self.add_op(
+            "MultiHeadAttention", *inputs, domain=CONTRIB_DOMAIN, num_heads=head_count
+        )
 
     def add_constant(self, value: ArrayLike) -> str:
         name = next(self._names)

@@ -13,14 +13,12 @@ from typing import NamedTuple
 
 import numpy as np
 import onnx
-from numpy.typing import NDArray
-from onnx import helper, numpy_helper
+from onnx import helper
 
 from models.runtime.graph_builder import CONTRIB_DOMAIN
+from models.runtime.graph_editor import Floats, GraphEditor
 from models.runtime.int8_range import get_max_int8_weight
 from models.runtime.session import ExecutionConfig, OnnxSession, Tensors
-
-Floats = NDArray[np.float32]
 
 MIN_INT8_DIMENSION = 32
 SMOOTHING_EXPONENTS = (0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -46,32 +44,34 @@ def quantize_model(model: onnx.ModelProto, source: Path, samples: Sequence[Tenso
 
     ONNX Runtime's `quantize_dynamic` would hold several copies of the whole network.
     """
-    graph = model.graph
-    weights = {tensor.name: tensor for tensor in graph.initializer}
-    transposed = {n.output[0]: n.input[0] for n in graph.node if n.op_type == "Transpose"}
-    products = [
-        (node, tensor)
-        for node in graph.node
-        if node.op_type == "MatMul"
-        and (tensor := weights.get(transposed.get(node.input[1], node.input[1]))) is not None
-        and _is_large_matrix(tensor)
-    ]
-    statistics = _measure_channels(source, {node.input[0] for node, _ in products}, samples)
-    for node, tensor in products:
-        matrix = numpy_helper.to_array(tensor)
-        matrix = np.ascontiguousarray(matrix.T if node.input[1] in transposed else matrix)
-        channels = statistics.get(node.input[0])
+    editor = GraphEditor(model)
+    editor.replace_attention()
+    products_by_input = _find_products(editor)
+    statistics = _measure_channels(source, set(products_by_input), samples)
+    # From the output backwards, since smoothing changes the matrices of earlier products.
+    for name, products in reversed(products_by_input.items()):
+        channels = statistics.get(name)
         if not channels or channels.peaks.max() <= MAX_PEAK_RATIO * np.median(channels.peaks):
-            _quantize_product(graph, node, matrix, channels, get_max_int8_weight())
-    _fuse_biases(graph)
-    _fuse_attention(graph)
-    used_names = {name for node in graph.node for name in node.input}
-    for tensor in [tensor for tensor in graph.initializer if tensor.name not in used_names]:
-        tensor.Clear()
-        graph.initializer.remove(tensor)
+            _quantize_products(editor, products, channels)
+    editor.remove_unused_constants()
     if all(opset.domain != CONTRIB_DOMAIN for opset in model.opset_import):
         model.opset_import.append(helper.make_opsetid(CONTRIB_DOMAIN, 1))
-    return bool(products)
+    return bool(products_by_input)
+
+
+def _find_products(editor: GraphEditor) -> dict[str, list[onnx.NodeProto]]:
+    """The products with a large constant matrix, by the name of their input."""
+    transposed = {n.output[0]: n.input[0] for n in editor.graph.node if n.op_type == "Transpose"}
+    products = defaultdict[str, list[onnx.NodeProto]](list)
+    for node in editor.graph.node:
+        if node.op_type != "MatMul":
+            continue
+        name = transposed.get(node.input[1], node.input[1])
+        if name in editor.constants and _is_large_matrix(editor.constants[name]):
+            if name != node.input[1]:
+                node.input[1] = editor.add_constant(editor.read_constant(name).T)
+            products[node.input[0]].append(node)
+    return products
 
 
 def _is_large_matrix(tensor: onnx.TensorProto) -> bool:
@@ -105,8 +105,9 @@ def _measure_channels(
     return statistics
 
 
-def _select_smoothing(matrix: Floats, channels: ChannelStatistics, limit: int) -> Floats | None:
-    """Return the divisor of each input channel, unless it would gain too little."""
+def _select_smoothing(matrix: Floats, channels: ChannelStatistics) -> tuple[Floats, float]:
+    """Return the divisor of each input channel, and the factor by which the error should fall."""
+    limit = get_max_int8_weight()
     magnitudes, row_energies = np.abs(matrix), np.einsum("ij,ij->i", matrix, matrix)
 
     def predict_error(divisors: Floats) -> float:
@@ -122,70 +123,44 @@ def _select_smoothing(matrix: Floats, channels: ChannelStatistics, limit: int) -
     weight_peaks = magnitudes.max(axis=1) + np.float32(1e-6)
     options = [peaks**exponent / weight_peaks ** (1 - exponent) for exponent in SMOOTHING_EXPONENTS]
     divisors: Floats = min(options, key=predict_error)
-    is_useful = predict_error(np.ones_like(peaks)) > MIN_SMOOTHING_GAIN * predict_error(divisors)
-    return divisors if is_useful else None
+    return divisors, predict_error(np.ones_like(peaks)) / predict_error(divisors)
 
 
-def _quantize_product(
-    graph: onnx.GraphProto,
-    node: onnx.NodeProto,
-    matrix: Floats,
-    channels: ChannelStatistics | None,
-    limit: int,
+def _quantize_products(
+    editor: GraphEditor, products: Sequence[onnx.NodeProto], channels: ChannelStatistics | None
 ) -> None:
-    """`limit` is the largest magnitude of a quantized weight."""
-
-    def add_constant(suffix: str, array: NDArray[np.generic]) -> str:
-        graph.initializer.append(numpy_helper.from_array(array, f"{node.output[0]}.{suffix}"))
-        return str(graph.initializer[-1].name)
-
-    x, mean = node.input[0], channels.mean if channels else np.zeros(len(matrix), np.float32)
-    if channels and (divisors := _select_smoothing(matrix, channels, limit)) is not None:
-        inputs, x = [x, add_constant("smoothing", 1 / divisors)], f"{node.output[0]}.smoothed"
-        graph.node.insert(list(graph.node).index(node), helper.make_node("Mul", inputs, [x]))
-        matrix, mean = matrix * divisors[:, None], mean / divisors
-    steps = np.maximum(np.abs(matrix).max(axis=0), np.float32(1e-12)) / limit
-    integers = np.rint(matrix / steps)
-    bias = mean @ (matrix - integers * steps)  # Cancels the mean error of the rounded weights.
-    node.op_type, node.domain = "DynamicQuantizeMatMul", CONTRIB_DOMAIN
-    names = add_constant("int8", integers.astype(np.int8)), add_constant("steps", steps)
-    node.input[:] = x, *names, "", add_constant("bias", bias)
-
-
-def _fuse_biases(graph: onnx.GraphProto) -> None:
-    """Move the constant of each Add that alone reads an int8 product into that product's bias."""
-    weights = {tensor.name: tensor for tensor in graph.initializer}
-    products = {n.output[0]: n for n in graph.node if n.op_type == "DynamicQuantizeMatMul"}
-    used_names = [name for node in graph.node for name in node.input]
-    for addition in [node for node in graph.node if node.op_type == "Add"]:
-        product, addend = products.get(addition.input[0]), weights.get(addition.input[1])
-        if product is None or addend is None or used_names.count(addition.input[0]) > 1:
-            continue
-        bias = weights[product.input[4]]
-        if addend.dims == bias.dims:
-            bias.raw_data = (numpy_helper.to_array(bias) + numpy_helper.to_array(addend)).tobytes()
-            product.output[:] = addition.output
-            graph.node.remove(addition)
+    """`products` share their input, which is smoothed and quantized once."""
+    first, x = products[0], products[0].input[0]
+    matrices = [editor.read_constant(product.input[1]) for product in products]
+    mean = channels.mean if channels else np.zeros(len(matrices[0]), np.float32)
+    if channels:
+        divisors, gain = _select_smoothing(np.hstack(matrices), channels)
+        is_smoothed = gain > 1 and editor.fold_scale(x, 1 / divisors, len(products))
+        if not is_smoothed and (is_smoothed := gain > MIN_SMOOTHING_GAIN):
+            inputs = [x, editor.add_constant(1 / divisors)]
+            (x,) = editor.insert_node(first, helper.make_node("Mul", inputs, [f"{x}.smoothed"]))
+        if is_smoothed:
+            matrices, mean = [matrix * divisors[:, None] for matrix in matrices], mean / divisors
+    outputs = [f"{x}.{suffix}" for suffix in ("uint8", "step", "zero")]
+    x, x_step, x_zero = editor.insert_node(
+        first, helper.make_node("DynamicQuantizeLinear", [x], outputs)
+    )
+    for product, matrix in zip(products, matrices, strict=True):
+        steps = np.maximum(np.abs(matrix).max(axis=0), np.float32(1e-12)) / get_max_int8_weight()
+        integers = np.rint(matrix / steps)
+        # The first term cancels the mean error of the rounded weights.
+        bias = mean @ (matrix - integers * steps) + _absorb_bias(editor, product, len(steps))
+        constants = [editor.add_constant(a) for a in (integers.astype(np.int8), steps, bias)]
+        product.op_type, product.domain = "MatMulIntegerToFloat", CONTRIB_DOMAIN
+        product.input[:] = x, constants[0], x_step, constants[1], x_zero, "", constants[2]
 
 
-def _fuse_attention(graph: onnx.GraphProto) -> None:
-    """Replace each int8 QKV product, its Split and its MultiHeadAttention with QAttention.
-
-    That operator has no input for a bias of the attention logits.
-    """
-    producers = {name: node for node in graph.node for name in node.output}
-    for attention in [node for node in graph.node if node.op_type == "MultiHeadAttention"]:
-        split = producers[attention.input[0]]
-        if split.op_type != "Split" or split.output != attention.input:
-            continue
-        product = producers[split.input[0]]
-        if product.op_type != "DynamicQuantizeMatMul":
-            continue
-        _, matrix, steps, _, bias = product.input
-        x, x_scale, x_zero_point = (f"{matrix}.{suffix}" for suffix in ("x", "scale", "zero"))
-        product.op_type, product.domain = "DynamicQuantizeLinear", ""
-        del product.input[1:]
-        product.output[:] = x, x_scale, x_zero_point
-        attention.op_type = "QAttention"
-        attention.input[:] = x, matrix, bias, x_scale, steps, "", x_zero_point
-        graph.node.remove(split)
+def _absorb_bias(editor: GraphEditor, product: onnx.NodeProto, width: int) -> Floats:
+    """If only an Add of a constant vector reads `product`, remove it and return that vector."""
+    match editor.list_consumers(product.output[0]):
+        case [node] if node.op_type == "Add" and node.input[1] in editor.constants:
+            if (bias := editor.read_constant(node.input[1])).shape == (width,):
+                product.output[:] = node.output
+                editor.graph.node.remove(node)
+                return bias
+    return np.zeros(width, np.float32)
