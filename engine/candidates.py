@@ -19,11 +19,15 @@ class Candidates(NamedTuple):
 
 def select_candidates(request: MoveRequest, prior: Prior, rule: CandidateRule) -> Candidates:
     board, moves, outcomes = request.board, request.moves, request.outcomes
-    bonuses = [
-        rule.check_bonus * board.gives_check(move) + rule.capture_bonus * board.is_capture(move)
-        for move in moves
-    ]
-    priorities = prior.logits + bonuses
+    priorities = prior.logits
+    if rule.check_bonus or rule.capture_bonus:
+        priorities = priorities + np.array(
+            [
+                rule.check_bonus * board.gives_check(move)
+                + rule.capture_bonus * board.is_capture(move)
+                for move in moves
+            ]
+        )
     order = np.argsort(-priorities, kind="stable")
     best_value = float(prior.values.max())
     # When ahead, a move that approaches a draw is scored in addition to the other candidates.

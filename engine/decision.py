@@ -100,6 +100,8 @@ class Decision:
 
     def correct_values(self, values: MoveValues, mates: Mapping[chess.Move, Mate] = {}) -> Self:
         """Add exact knowledge of some moves."""
+        if not values:
+            return self
         draws = {move for move, value in values.items() if value == DRAW_VALUE}
         return replace(
             self,

@@ -16,15 +16,32 @@ from engine.safeguards.base import MoveRequest
 from engine.safeguards.draw_rules import RuleOutcomes, is_game_over
 from engine.safeguards.finisher.mate_distance import complete_mate_line
 from engine.settings import EngineSettings
-from engine.strength_limit import SAMPLED_MOVE_COUNT
+from engine.strength_limit import (
+    BUNDLED_ELO,
+    SAMPLED_MOVE_COUNT,
+    compute_temperature,
+    get_temperature_table,
+)
 from models.network import Network
 from models.options import BUNDLED_MODEL_NAME
-from models.registry.selection import DOWNLOAD_HINT
+from models.registry.selection import DOWNLOAD_HINT, select_model
 
 logger = logging.getLogger(__name__)
 
 VARIATION_PLIES = 6
 VARIATION_CANDIDATE_COUNT = 4
+
+
+def select_playing_model(settings: EngineSettings, is_chess960: bool = False) -> str:
+    """The name or path of the network that plays, without loading it."""
+    return BUNDLED_MODEL_NAME if _needs_bundled(settings, is_chess960) else select_model(settings)
+
+
+def _needs_bundled(settings: EngineSettings, is_chess960: bool) -> bool:
+    """With Model auto, it plays Chess960, and the levels that it reaches, since it is faster."""
+    return settings.is_model_automatic and (
+        is_chess960 or (settings.elo_limit or BUNDLED_ELO) < BUNDLED_ELO
+    )
 
 
 class Engine:
@@ -39,11 +56,12 @@ class Engine:
     ) -> None:
         self._pipelines = build_pipelines(settings, ignore_file_errors=ignore_file_errors)
         self.settings, self.evaluator = settings, evaluator
-        is_automatic = settings.is_model_automatic
-        # The strength limit is calibrated for the bundled network.
-        is_limited = is_automatic and settings.elo_limit
-        self.network = evaluator.bundled_network if is_limited else evaluator.network
-        self._chess960_network = evaluator.bundled_network if is_automatic else self.network
+        self.network, self._chess960_network = (
+            evaluator.bundled_network
+            if _needs_bundled(settings, is_chess960)
+            else evaluator.network
+            for is_chess960 in (False, True)
+        )
         self._has_logged_chess960 = False
         self.model_name = self.get_model_name(chess.Board())
 
@@ -64,9 +82,20 @@ class Engine:
         return self._chess960_network.supports_chess960
 
     @property
+    def elo_limit(self) -> int | None:
+        """The level of standard games, or None if that is the network's full strength."""
+        elo = self.settings.elo_limit
+        return elo if compute_temperature(self.network, elo) else None
+
+    @property
+    def max_elo(self) -> int:
+        """The lowest level that is full strength."""
+        return max(get_temperature_table(self.evaluator.network))
+
+    @property
     def download_hint(self) -> str | None:
         """Advice for a user who has the bundled network only for lack of another."""
-        is_default = self.settings.is_model_automatic and not self.settings.elo_limit
+        is_default = self.settings.is_model_automatic and not self.elo_limit
         return DOWNLOAD_HINT if is_default and self.network.name == BUNDLED_MODEL_NAME else None
 
     def check_chess960_support(self) -> None:
@@ -74,10 +103,11 @@ class Engine:
 
     def get_model_name(self, board: chess.Board, *, is_analysis: bool = False) -> str:
         """The name of what plays or analyses the game on `board`."""
-        name = self._select_network(board, is_analysis).name
+        network = self._select_network(board, is_analysis)
+        name = network.name
         if is_analysis:
             return name
-        if self.settings.elo_limit:
+        if compute_temperature(network, self.settings.elo_limit):
             name += f" (UCI_Elo {self.settings.elo_limit})"
         if self._pipelines.has_profile:
             name += f" (profile {PurePath(self.settings.profile).stem})"
@@ -98,11 +128,13 @@ class Engine:
         1, every move is scored and gets its exact value.
         """
         shows_all_values = is_analysis or multipv > 1
+        network = self._select_network(board, is_analysis)
+        temperature = compute_temperature(network, self.settings.elo_limit)
         request = _make_request(
-            board, moves, deadline, shows_all_values or bool(self.settings.elo_limit)
+            board, moves, deadline, shows_all_values or temperature > 0, temperature
         )
         # The calibration of the strength limit holds for one count only.
-        count = SAMPLED_MOVE_COUNT if self.settings.elo_limit else self.settings.candidates
+        count = SAMPLED_MOVE_COUNT if temperature else self.settings.candidates
         return self._decide(request, 0 if shows_all_values else count, is_analysis)
 
     def estimate_values(self, board: chess.Board) -> MoveValues:
@@ -163,6 +195,7 @@ def _make_request(
     moves: Sequence[chess.Move],
     deadline: Deadline | None,
     shows_all_values: bool,
+    temperature: float = 0,
 ) -> MoveRequest:
     moves = moves or list(board.legal_moves)
     return MoveRequest(
@@ -171,4 +204,5 @@ def _make_request(
         outcomes=RuleOutcomes(board, moves),
         deadline=deadline or Deadline(),
         shows_all_values=shows_all_values,
+        temperature=temperature,
     )

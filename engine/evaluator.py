@@ -109,7 +109,7 @@ class MoveEvaluator:
         if math.isfinite(deadline.remaining):
             spare_seconds = SPARE_TIME_FRACTION * deadline.remaining
             count = max(count, latency.count_affordable_rows(extended_count, spare_seconds))
-        moves, prior = [moves[index] for index in order], prior.select(order)
+        moves, prior = [moves[index] for index in order], prior.select_moves(order)
         scores = self._score_candidates(network, board, moves[:count], prior.logits, deadline)
         scored_count = len(scores.values)
         is_fallback |= scored_count < count and not network.plays_by_prior
@@ -234,13 +234,14 @@ def _build_evaluation(
     def map_moves(values: ValueArray) -> MoveValues:
         values_by_move = dict(zip(moves, values.tolist(), strict=True))
         if is_fallback or not network.evaluates_terminal_moves:
-            return values_by_move | request.outcomes.terminal_values
+            values_by_move |= request.outcomes.terminal_values
         return values_by_move
 
-    order = np.argsort(-scores.preferences, kind="stable")
-    preferences = map_moves(scores.preferences)
+    order = np.argsort(-scores.preferences, kind="stable").tolist()
+    ranking, preferences = [moves[index] for index in order], map_moves(scores.preferences)
+    has_terminal_moves = bool(request.outcomes.terminal_values)
     return Evaluation(
-        ranking=tuple(sort_moves([moves[index] for index in order], preferences)),
+        ranking=tuple(sort_moves(ranking, preferences) if has_terminal_moves else ranking),
         scored_moves=frozenset(moves[:scored_count] or moves),
         raw_values=map_moves(scores.raw_values),
         values=map_moves(scores.values),

@@ -21,7 +21,7 @@ class OpeningVariety(Safeguard):
         self._variety = variety
 
     def apply(self, request: MoveRequest, decision: Decision) -> Decision:
-        if decision.source == MoveSource.REPETITION:
+        if not self._variety or decision.is_final or decision.source == MoveSource.REPETITION:
             return decision
         scored = {move: decision.preferences[move] for move in decision.list_scored_moves()}
         move = sample_opening_move(request.board, scored, self._variety)

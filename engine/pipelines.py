@@ -65,8 +65,7 @@ def build_pipelines(settings: EngineSettings, *, ignore_file_errors: bool) -> Pi
         analysis += [*proofs, MateDistances(is_analysis=True)]
     if profile:
         play.append(ProfileBias(profile))
-    elo = settings.elo_limit
-    play.append(StrengthLimit(elo) if elo else OpeningVariety(settings.variety))
+    play += [StrengthLimit(), OpeningVariety(settings.variety)]
     if has_finisher:
         play.append(MateDistances(is_analysis=False))
     return Pipelines(play, [*analysis, BestValueSelector()], has_profile=profile is not None)

@@ -9,7 +9,7 @@ from models.options import NetworkOptions
 FinisherName = Literal["builtin", "stockfish", "off"]
 
 AUTO_CANDIDATES = -1
-MAX_UCI_ELO = 1700
+MAX_UCI_ELO = 2100  # T1's full strength.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +46,7 @@ class EngineSettings(NetworkOptions):
     uci_elo: int = declare_setting(
         MAX_UCI_ELO,
         "UCI_Elo",
-        "The strength on Stockfish's UCI_Elo scale; the maximum is full strength.",
+        "The strength on Stockfish's UCI_Elo scale; above the network's own, full strength.",
         bounds=(800, MAX_UCI_ELO),
     )
     chess960: bool = declare_setting(False, "UCI_Chess960", "Play Chess960.")

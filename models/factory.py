@@ -71,8 +71,12 @@ def get_onnx_path(path: Path, precision: RuntimePrecision) -> Path:
     if precision != "fp32":
         # A CPU that saturates at the weights of another CPU's file gets its own.
         variant = f"max{get_max_int8_weight()}.int8" if precision == "int8" else precision
-        return get_derived_file(path, f"{variant}.onnx", convert_numbers)
-    return get_derived_file(path, "fp32.onnx", convert_format) if is_lc0_file(path) else path
+        return get_derived_file(
+            path, f"{variant}.onnx", f"converting to {precision}", convert_numbers
+        )
+    if is_lc0_file(path):
+        return get_derived_file(path, "fp32.onnx", "converting to ONNX", convert_format)
+    return path
 
 
 def _encode_samples(path: Path) -> list[Tensors]:
@@ -110,7 +114,10 @@ def load_calibration(path: Path) -> Calibration:
 
     try:
         cached_path = get_derived_file(
-            path, "calibration.json", lambda target: target.write_text(json.dumps(fit_curve()))
+            path,
+            "calibration.json",
+            "calibrating its values",
+            lambda target: target.write_text(json.dumps(fit_curve())),
         )
         return Calibration(*json.loads(cached_path.read_bytes()))
     except (OSError, ValueError):  # The cache is read-only or corrupt.

@@ -28,7 +28,7 @@ class Prior(NamedTuple):
     values: ValueArray  # On the common scale.
     logits: ValueArray  # They select the candidates: a policy, or the logits of `values`.
 
-    def select(self, indices: NDArray[np.intp]) -> "Prior":
+    def select_moves(self, indices: NDArray[np.intp]) -> "Prior":
         return Prior(*(array[indices] for array in self))
 
 

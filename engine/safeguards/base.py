@@ -18,6 +18,7 @@ class MoveRequest:
     outcomes: RuleOutcomes
     deadline: Deadline
     shows_all_values: bool  # Every move needs its exact value, not only the one that is played.
+    temperature: float = 0  # Of the strength limit; 0 at full strength.
 
 
 class Safeguard(ABC):

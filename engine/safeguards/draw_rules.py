@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import chess
 
 from engine.decision import DRAW_VALUE
-from engine.safeguards.attacks import get_queen_attacks
+from engine.safeguards.attacks import get_bishop_attacks, get_queen_attacks, get_rook_attacks
 
 # The fraction of an advantage that is left after a move that causes a second occurrence.
 SECOND_OCCURRENCE_FACTOR = 0.8
@@ -20,17 +20,19 @@ class RuleOutcomes:
     def __init__(self, board: chess.Board, moves: Iterable[chess.Move]) -> None:
         self.terminal_values: dict[chess.Move, float] = {}  # 1 for mate, otherwise DRAW_VALUE.
         self.advantage_factors: dict[chess.Move, float] = {}  # Only those below 1.
-        self.mating_moves: list[chess.Move] = []
         self._board = board
         self._terminal_replies: dict[chess.Move, dict[chess.Move, float]] = {}
         for move in _filter_critical_moves(board, moves):
             board.push(move)
             if (value := _get_terminal_value(board)) is not None:
                 self.terminal_values[move] = value
-                self.mating_moves += [move] * (value == 1)
             elif (factor := _compute_advantage_factor(board)) < 1:
                 self.advantage_factors[move] = factor
             board.pop()
+
+    @property
+    def mating_moves(self) -> list[chess.Move]:
+        return [move for move, value in self.terminal_values.items() if value == 1]
 
     def allows_draw(self, move: chess.Move) -> bool:
         """Whether `move` draws the game, or the opponent has a reply that does."""
@@ -101,16 +103,35 @@ def _filter_critical_moves(board: chess.Board, moves: Iterable[chess.Move]) -> l
         or _may_stalemate(board, king)
     ):
         return list(moves)
-    # Only a check or a repetition remains. A discovered check starts on a ray from the king.
-    rays = get_queen_attacks(king, board.occupied)
-    origins = rays | (board.kings if board.castling_rights else chess.BB_EMPTY)
-    targets = rays | chess.BB_KNIGHT_ATTACKS[king]
-    if board.ep_square is not None:
-        targets |= 1 << board.ep_square
-    # A repetition moves a piece back to a square that was vacated.
-    for earlier_move in board.move_stack[: -clock - 1 : -1]:
-        targets |= 1 << earlier_move.from_square
-    return [move for move in moves if (origins >> move.from_square | targets >> move.to_square) & 1]
+    targets = _find_checking_targets(board, king)
+    # A repetition moves a piece back to a square that its side vacated.
+    vacated = chess.BB_EMPTY
+    for earlier_move in board.move_stack[-2 : -clock - 1 : -2] if clock >= 3 else ():
+        vacated |= 1 << earlier_move.from_square
+    return [move for move in moves if (targets[move.from_square] | vacated) >> move.to_square & 1]
+
+
+def _find_checking_targets(board: chess.Board, king: chess.Square) -> list[chess.Bitboard]:
+    """For each square, a superset of the targets from which its piece checks `king`."""
+    own_pieces, targets = board.occupied_co[board.turn], [chess.BB_EMPTY] * 64
+    diagonals, lines = (get(king, board.occupied) for get in (get_bishop_attacks, get_rook_attacks))
+    special_targets = chess.BB_BACKRANKS | (1 << board.ep_square if board.ep_square else 0)
+    for pieces, mask in (
+        (board.pawns, chess.BB_PAWN_ATTACKS[not board.turn][king] | special_targets),
+        (board.knights, chess.BB_KNIGHT_ATTACKS[king]),
+        (board.bishops | board.queens, diagonals),
+        (board.rooks | board.queens, lines),
+        (board.kings if board.castling_rights else 0, chess.BB_BACKRANKS),
+    ):
+        for square in chess.scan_reversed(pieces & own_pieces):
+            targets[square] |= mask
+    sliders = (board.bishops | board.queens) & get_bishop_attacks(king, chess.BB_EMPTY)
+    sliders |= (board.rooks | board.queens) & get_rook_attacks(king, chess.BB_EMPTY)
+    for slider in chess.scan_reversed(sliders & own_pieces):
+        blockers = chess.between(slider, king) & board.occupied
+        if blockers.bit_count() == 1:  # Any move of that piece may discover a check.
+            targets[chess.msb(blockers)] = chess.BB_ALL
+    return targets
 
 
 def _may_stalemate(board: chess.Board, king: chess.Square) -> bool:

@@ -1,6 +1,9 @@
 """The safeguards that apply the rules of chess to a decision."""
 
+from collections.abc import Iterator
 from dataclasses import replace
+
+import chess
 
 from engine.decision import DRAW_VALUE, Decision, Mate, MoveSource
 from engine.safeguards.base import MoveRequest, Safeguard
@@ -37,7 +40,7 @@ class TerminalReplies(Safeguard):
 
     def apply(self, request: MoveRequest, decision: Decision) -> Decision:
         outcomes, draws, mates = request.outcomes, {}, {}
-        for move in sorted(decision.rank_preferences(), key=lambda move: move != decision.move):
+        for move in _iterate_from_selected_move(decision):
             if reply := outcomes.find_mating_reply(move):
                 mates[move] = Mate(-1, (move, reply))
             if decision.values[move] > DRAW_VALUE and outcomes.allows_draw(move):
@@ -48,6 +51,11 @@ class TerminalReplies(Safeguard):
         return decision.update_preferences(draws, MoveSource.REPETITION)
 
 
+def _iterate_from_selected_move(decision: Decision) -> Iterator[chess.Move]:
+    yield decision.move
+    yield from (move for move in decision.rank_preferences() if move != decision.move)
+
+
 class MaterialBounds(Safeguard):
     """A side without mating material cannot be better."""
 
@@ -55,8 +63,8 @@ class MaterialBounds(Safeguard):
         board = request.board
         low = DRAW_VALUE if board.has_insufficient_material(not board.turn) else 0
         high = DRAW_VALUE if board.has_insufficient_material(board.turn) else 1
-        moves = [move for move in request.moves if not low <= decision.values[move] <= high]
-        return decision.correct_values(dict.fromkeys(moves, DRAW_VALUE)) if moves else decision
+        moves = [move for move, value in decision.values.items() if not low <= value <= high]
+        return decision.correct_values(dict.fromkeys(moves, DRAW_VALUE))
 
 
 class BestValueSelector(Safeguard):

@@ -53,6 +53,8 @@ def _run_session() -> None:
         for line in lines:
             if not session.handle_line(line):
                 break
+    if session.is_loading:  # Python cannot finalize safely while a thread is in ONNX Runtime.
+        os._exit(0)
 
 
 if __name__ == "__main__":

@@ -4,22 +4,29 @@ import math
 import threading
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 
 import chess
 
 from common.deadline import Deadline
 from common.errors import OneplyError
-from engine.decision import Decision
+from engine.decision import Decision, MoveSource
 from engine.engine import Engine
 from engine.safeguards.draw_rules import is_game_over
 from engine.uci.info import format_info_lines
+from engine.uci.loader import EngineLoader
 from engine.uci.options import UciSettings
 from engine.uci.parsing import SearchLimits
 
 NO_MOVE_RESPONSE = "bestmove (none)"
 RESEND_INTERVAL_SECONDS = 2  # En Croissant drops a block of lines that closely follows another.
-MAX_SILENT_SECONDS = 0.3  # `go infinite` sends its scores after this, if its lines are not ready.
+MAX_INFO_DELAY_SECONDS = (
+    0.3  # `go infinite` sends its scores after this, if its lines are not ready.
+)
 STOP_TIMEOUT_SECONDS = 0.15  # Lets a fast network finish, so that `go` then `stop` gets its move.
+
+_EXECUTOR = ThreadPoolExecutor(1, "search")  # Faster than a new thread for each move.
 
 
 class SearchThread:
@@ -28,7 +35,7 @@ class SearchThread:
     def __init__(
         self,
         limits: SearchLimits,
-        engine: Engine | None,
+        loader: EngineLoader,
         board: chess.Board | None,
         settings: UciSettings,
         send_lines: Callable[..., None],
@@ -41,8 +48,7 @@ class SearchThread:
         if not (limits.is_infinite or limits.is_ponder):
             self._may_respond.set()
         self.is_running = True
-        self._thread = threading.Thread(target=self._run, args=(engine, board), name="search")
-        self._thread.start()
+        self._future = _EXECUTOR.submit(self._run, loader, board)
 
     def stop(self) -> None:
         self._deadline.expire_in(STOP_TIMEOUT_SECONDS)
@@ -57,14 +63,15 @@ class SearchThread:
         """Wait for a search that ends by itself, and stop one that does not."""
         if not self._may_respond.is_set():
             self.stop()
-        self._thread.join()
+        self._future.result()
 
-    def _run(self, engine: Engine | None, board: chess.Board | None) -> None:
+    def _run(self, loader: EngineLoader, board: chess.Board | None) -> None:
         lines: list[str] = []
         response = NO_MOVE_RESPONSE
         try:
-            if engine and board:
-                lines, response = self._search_position(engine, board)
+            reserved_seconds = self._seconds / 2 if math.isfinite(self._seconds) else 0
+            if board and (engine := loader.wait_for_engine(self._deadline, reserved_seconds)):
+                lines, response = self._search_position(engine, board, engine is not loader.engine)
         except Exception as error:  # The GUI needs a `bestmove` after any error.
             lines = [
                 f"info string error: {error if isinstance(error, OneplyError) else repr(error)}"
@@ -75,8 +82,10 @@ class SearchThread:
         self.is_running = False
         self._send_lines(*lines, response)
 
-    def _search_position(self, engine: Engine, board: chess.Board) -> tuple[list[str], str]:
-        if not any(board.legal_moves):
+    def _search_position(
+        self, engine: Engine, board: chess.Board, is_fallback: bool
+    ) -> tuple[list[str], str]:
+        if not (moves := self._limits.parse_search_moves(board) or list(board.legal_moves)):
             return [
                 f"info depth 0 score {'mate' if board.is_check() else 'cp'} 0"
             ], NO_MOVE_RESPONSE
@@ -86,10 +95,12 @@ class SearchThread:
         decision = engine.decide(
             board,
             self._deadline,
-            moves=limits.parse_search_moves(board),
+            moves=moves,
             multipv=settings.multipv,
             is_analysis=limits.is_infinite or not is_play,
         )
+        if is_fallback:
+            decision = replace(decision, source=MoveSource.FALLBACK)
         variations = self._build_variations(engine, board, decision)
         response = f"bestmove {decision.move}"
         if settings.ponder and (reply := _predict_reply(engine, board, variations[0])):
@@ -100,10 +111,10 @@ class SearchThread:
         self, engine: Engine, board: chess.Board, decision: Decision
     ) -> list[tuple[chess.Move, ...]]:
         """Line 1 starts with `bestmove`. Only mates and `go infinite` get a continuation."""
-        moves = [decision.move, *(move for move in decision.rank_moves() if move != decision.move)]
-        del moves[self._settings.multipv :]
+        ranking = decision.rank_moves() if self._settings.multipv > 1 else []
+        moves = list(dict.fromkeys([decision.move, *ranking]))[: self._settings.multipv]
         variations: list[tuple[chess.Move, ...]] = [(move,) for move in moves]
-        send_time = time.monotonic() + MAX_SILENT_SECONDS
+        send_time = time.monotonic() + MAX_INFO_DELAY_SECONDS
         for index, move in enumerate(moves):
             is_analysing = self._limits.is_infinite and not self._may_respond.is_set()
             if is_analysing and time.monotonic() + decision.seconds > send_time:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 import chess
 
+from common.deadline import Deadline
 from common.errors import OneplyError, forward_logs
 from common.fen import IncrementalBoard, parse_fen
 from common.settings import extract_settings
@@ -16,18 +17,19 @@ from engine.uci.parsing import parse_go, parse_position, parse_setoption
 # These import ONNX Runtime. `uci` must not wait for that, and on Windows the import would hang on
 # any thread but the one that reads stdin, so it happens at the first `isready` or `go`.
 if TYPE_CHECKING:
-    from engine.engine import Engine
+    from engine.uci.loader import EngineLoader
     from engine.uci.search import SearchThread
 
 MAX_MESSAGE_LENGTH = 600
+READY_TIMEOUT_SECONDS = 7  # python-chess waits 10 s for `readyok`, and cutechess 15 s.
 
 
 class UciSession:
     def __init__(self, send_lines: Callable[..., None]) -> None:
         self._send_lines = send_lines
         forward_logs(self._send_message)
-        self._settings = DEFAULT_SETTINGS
-        self._engine: Engine | None = None
+        self._settings, self._has_new_settings = DEFAULT_SETTINGS, False
+        self._loader: EngineLoader | None = None
         self._search: SearchThread | None = None
         self._position_arguments = "startpos"
         self._root_fen = chess.STARTING_FEN
@@ -62,8 +64,12 @@ class UciSession:
     def close(self) -> None:
         if self._search:
             self._search.join()
-        if self._engine:
-            self._engine.close()
+        if self._loader:
+            self._loader.close()
+
+    @property
+    def is_loading(self) -> bool:
+        return self._loader is not None and self._loader.is_loading
 
     def _handle_uci(self, _: str) -> None:
         self._send_lines(
@@ -75,13 +81,15 @@ class UciSession:
 
     def _handle_isready(self, _: str) -> None:
         if not self._is_searching:
-            self._load_engine()
+            deadline = Deadline(READY_TIMEOUT_SECONDS)
+            self._update_loader().wait_for_engine(deadline)
         self._send_lines("readyok")
 
     def _handle_setoption(self, arguments: str) -> None:
-        was_chess960 = self._settings.chess960
+        old = extract_settings(self._settings, EngineSettings)
         self._settings = apply_option(self._settings, *parse_setoption(arguments))
-        if self._settings.chess960 and not was_chess960:
+        self._has_new_settings |= extract_settings(self._settings, EngineSettings) != old
+        if self._settings.chess960 and not old.chess960:
             self._position = None
             self._handle_position(self._position_arguments)
 
@@ -101,12 +109,12 @@ class UciSession:
 
         if self._search:
             self._search.join()
-        self._load_engine()
+        loader = self._update_loader()
         board = self._position.board if self._position else None
         if board is None:
             self._send_message("error: the last position was not valid, so there is no move")
         self._search = SearchThread(
-            parse_go(arguments), self._engine, board, self._settings, self._send_lines
+            parse_go(arguments), loader, board, self._settings, self._send_lines
         )
 
     def _handle_stop(self, _: str) -> None:
@@ -121,26 +129,15 @@ class UciSession:
     def _is_searching(self) -> bool:
         return self._search is not None and self._search.is_running
 
-    def _load_engine(self) -> None:
-        """Apply changed settings. The network is reloaded only if `NetworkOptions` changed."""
-        from engine.engine import Engine
-        from engine.evaluator import MoveEvaluator
+    def _update_loader(self) -> "EngineLoader":
+        """Start a load if the settings changed, or if the last load failed."""
+        from engine.uci.loader import EngineLoader
 
-        settings = extract_settings(self._settings, EngineSettings)
-        if self._engine and self._engine.settings == settings:
-            return
-        evaluator = None
-        if self._engine:
-            self._engine.close()
-            if self._engine.settings.network_options == settings.network_options:
-                evaluator = self._engine.evaluator
-            self._engine = None
-        try:
-            evaluator = evaluator or MoveEvaluator.load(settings.network_options)
-            self._engine = Engine(settings, evaluator, ignore_file_errors=True)
-            self._send_message(f"playing {self._engine}")
-        except Exception as error:  # The session continues, so that the GUI can correct the option.
-            self._send_message(f"error: {error}")
+        loader = self._loader
+        if not loader or not (loader.is_loading or loader.engine) or self._has_new_settings:
+            self._loader = loader = EngineLoader(self._settings, loader)
+        self._has_new_settings = False
+        return loader
 
     def _send_message(self, message: str) -> None:
         self._send_lines(f"info string {message[:MAX_MESSAGE_LENGTH]}")

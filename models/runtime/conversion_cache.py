@@ -1,19 +1,25 @@
 """Files derived from a network, made on first use and kept in the cache directory."""
 
 import hashlib
+import logging
 from collections.abc import Callable
 from pathlib import Path
 
 from common.atomic_write import write_atomically
 from common.cache import get_cache_directory
 
+logger = logging.getLogger(__name__)
+
 CONVERSION_VERSION = 5  # Increment it when the content of any derived file changes.
 
 
-def get_derived_file(path: Path, suffix: str, create_file: Callable[[Path], object]) -> Path:
+def get_derived_file(
+    path: Path, suffix: str, description: str, create_file: Callable[[Path], object]
+) -> Path:
     """Return the file that `create_file` derives from `path`. It replaces outdated ones."""
     derived = _get_derived_path(path, f"v{CONVERSION_VERSION}.{suffix}")
     if not derived.exists():
+        logger.info(f"{path.name}: {description}. This happens once.")
         for outdated in derived.parent.glob(f"*{''.join(derived.suffixes[-2:])}"):
             if outdated != derived:  # Another thread may have just written it.
                 outdated.unlink(missing_ok=True)

@@ -50,7 +50,8 @@ class GraphEditor:
         Return False, with nothing changed, if that is impossible. `factors` are positive.
         """
         node = self.find_producer(name)
-        if node is None or len(self.list_consumers(name)) != consumer_count:
+        is_output = any(output.name == name for output in self.graph.output)
+        if node is None or is_output or len(self.list_consumers(name)) != consumer_count:
             return False
         scaled_indices: list[int] = []
         match node.op_type, list(node.input):

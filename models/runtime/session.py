@@ -1,6 +1,7 @@
 """Runs one ONNX file. The CPU and the GPU differ only in their `ExecutionConfig`."""
 
 import math
+import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass
@@ -61,6 +62,7 @@ class OnnxSession:
         self._bindings: dict[tuple[tuple[int, ...], ...], _IoBinding] = {}
         # CUDA graphs belong to the thread that captured them, so even one worker gets a thread.
         self._executor = ThreadPoolExecutor(config.worker_count, thread_name_prefix="network")
+        self._run_slots = threading.Semaphore(config.worker_count)
 
     @property
     def has_numeric_io(self) -> bool:
@@ -74,6 +76,8 @@ class OnnxSession:
 
     def run(self, batches: Sequence[Tensors], deadline: Deadline | None = None) -> list[Tensors]:
         """Return the outputs of the batches that finish by `deadline`, with any padding."""
+        if not deadline and len(batches) == 1 and not self.config.use_io_binding:
+            return [self._run(batches[0], None)]  # On this thread, which saves 0.1 ms.
         deadline = deadline or Deadline()
         run_options = _create_run_options(deadline)
         runs = [self._executor.submit(self._run, batch, run_options) for batch in batches]
@@ -87,7 +91,7 @@ class OnnxSession:
             results.append(run.result())
         return results
 
-    def _run(self, batch: Tensors, run_options: onnxruntime.RunOptions) -> Tensors:
+    def _run(self, batch: Tensors, run_options: onnxruntime.RunOptions | None) -> Tensors:
         feeds = {
             name: self._cast_and_pad(array, self.inputs[name]) for name, array in batch.items()
         }
@@ -98,7 +102,8 @@ class OnnxSession:
                 self._bindings[shapes] = _IoBinding(self._runtime, self.config, feeds, graph_id)
             outputs = self._bindings[shapes].run(feeds)
         else:
-            outputs = self._runtime.run(None, feeds, run_options)
+            with self._run_slots:
+                outputs = self._runtime.run(None, feeds, run_options)
         return dict(zip(self.outputs, outputs, strict=True))
 
     def _cast_and_pad(self, array: NDArray[Any], node_arg: onnxruntime.NodeArg) -> NDArray[Any]:

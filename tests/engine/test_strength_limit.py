@@ -6,7 +6,7 @@ import pytest
 
 from engine.decision import MoveSource
 from engine.settings import MAX_UCI_ELO
-from engine.strength_limit import SAMPLED_MOVE_COUNT, TEMPERATURE_BY_ELO
+from engine.strength_limit import BUNDLED_TEMPERATURES, SAMPLED_MOVE_COUNT
 from tests.support import StubEvaluator, make_board
 
 
@@ -22,7 +22,7 @@ def test_uci_elo_applies_only_with_limit_strength(uci):
 
 
 def test_move_frequencies_follow_the_network_values(make_engine):
-    temperature = TEMPERATURE_BY_ELO[800]
+    temperature = BUNDLED_TEMPERATURES[800]
     second_value = 1 / (1 + math.exp(temperature * math.log(3)))  # A third of the best's weight.
     engine = make_engine(StubEvaluator(1e-6, e2e4=0.5, d2d4=second_value), uci_elo=800)
     counts = Counter(engine.decide(chess.Board()).move.uci() for _ in range(600))

@@ -1,0 +1,64 @@
+"""Loads the engine on a thread: a network's first conversion can take longer than a GUI waits."""
+
+import logging
+import threading
+
+from common.deadline import Deadline
+from common.settings import extract_settings
+from engine.engine import Engine
+from engine.evaluator import MoveEvaluator
+from engine.settings import MAX_UCI_ELO, EngineSettings
+from models.options import BUNDLED_MODEL_NAME
+
+logger = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.01
+
+
+class EngineLoader:
+    """One load. It reuses the network of `previous` if `NetworkOptions` did not change."""
+
+    def __init__(self, settings: EngineSettings, previous: "EngineLoader | None") -> None:
+        self.settings = settings
+        self.engine: Engine | None = None  # Also None if the load failed.
+        self._fallback_engine: Engine | None = None
+        self._is_done = threading.Event()
+        threading.Thread(target=self._load_engine, args=(previous,), daemon=True).start()
+
+    @property
+    def is_loading(self) -> bool:
+        return not self._is_done.is_set()
+
+    def wait_for_engine(self, deadline: Deadline, reserved_seconds: float = 0) -> Engine | None:
+        """Return the bundled network's if the load outlasts `deadline`, less `reserved_seconds`."""
+        while self.is_loading and deadline.remaining > reserved_seconds:
+            self._is_done.wait(POLL_SECONDS)  # Another thread may shorten `deadline`.
+        if not self.is_loading:
+            return self.engine
+        if not self._fallback_engine:
+            logger.info("the network is still loading; until then bundled plays, as fallback")
+            elo = self.settings.elo_limit or MAX_UCI_ELO
+            settings = EngineSettings(model=BUNDLED_MODEL_NAME, device="cpu", uci_elo=elo)
+            self._fallback_engine = Engine.load(settings)
+        return self._fallback_engine
+
+    def close(self) -> None:
+        for engine in filter(None, (self.engine, self._fallback_engine)):
+            engine.close()
+        self.engine = None
+
+    def _load_engine(self, previous: "EngineLoader | None") -> None:
+        settings, evaluator = extract_settings(self.settings, EngineSettings), None
+        if previous:
+            previous._is_done.wait()
+            if previous.engine and previous.settings.network_options == settings.network_options:
+                evaluator = previous.engine.evaluator
+            previous.close()
+        try:
+            evaluator = evaluator or MoveEvaluator.load(settings.network_options)
+            self.engine = Engine(settings, evaluator, ignore_file_errors=True)
+            logger.info(f"playing {self.engine}")
+        except Exception as error:  # The session continues, so that the GUI can correct the option.
+            logger.error(f"error: {error}")
+        finally:
+            self._is_done.set()
