@@ -15,11 +15,11 @@ from common.text_files import DecodedLines, TextSource, get_source_name, read_li
 FORMAT_DETECTION_LINE_COUNT = 20
 
 _FEN_REGEX = re.compile(
-    r"""\s*"?(?P<fen>
+    r"""\s*(?P<fen>
         (?:\w++/){4,}\w+
         (?:\s+[wb]\b (?:\s+(?:-|[kqa-h]{1,4}\b) (?:\s+(?:-|[a-h][1-8]\b)
             (?:\s+-?\d+\b(?!\.)){0,2})?)?)?
-    )"?""",
+    )""",
     re.VERBOSE | re.IGNORECASE,
 )
 _OPERATION_REGEX = re.compile(r"""([A-Za-z]\w*)((?:["“][^"”]*["”]|[^;])*)""")
@@ -52,11 +52,8 @@ def detect_epd(source: TextSource) -> tuple[bool, TextSource]:
 def parse_epd(line: str, line_number: int = 1, *, chess960: bool = False) -> EpdRecord:
     """Parse an EPD record, or a FEN with or without operations."""
     fen, remainder = split_fen(line)
-    if len(fen.split()) < 4 and remainder[:1] not in ("", ";"):
-        return EpdRecord(
-            parse_fen(line, chess960=chess960), {}, line_number
-        )  # It names the invalid field.
-    board = parse_fen(fen, chess960=chess960)
+    is_fen_complete = len(fen.split()) >= 4 or remainder[:1] in ("", ";")
+    board = parse_fen(fen if is_fen_complete else line, chess960=chess960)  # Names a bad field.
     operations = {
         opcode.lower(): operands.strip().strip('"“”')
         for opcode, operands in _OPERATION_REGEX.findall(remainder)
@@ -72,7 +69,7 @@ def parse_epd(line: str, line_number: int = 1, *, chess960: bool = False) -> Epd
 def read_epd(
     source: TextSource, report_error: Callable[[str], None] | None = None, *, chess960: bool = False
 ) -> Iterator[EpdRecord]:
-    """Lazily yield the records of `source`, skipping blank lines, comments and a title.
+    """Lazily yield the records of `source`, skipping blank lines, `#` lines and a title.
 
     An invalid record goes to `report_error`, or else raises OneplyError.
     """
@@ -80,7 +77,7 @@ def read_epd(
     has_record = False
     for line_number, line in enumerate(read_lines(source), 1):
         is_title = not has_record and line.count("/") < 4
-        if is_title or not line.strip() or line.lstrip().startswith(("#", "%", ";", "//")):
+        if is_title or not line.strip() or line.lstrip().startswith("#"):
             continue
         has_record = True
         try:

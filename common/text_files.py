@@ -5,8 +5,9 @@ import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain
 from pathlib import Path
-from typing import IO, Any, Literal, NamedTuple, TextIO, cast
+from typing import IO, Literal, NamedTuple, TextIO, cast
 
 from common.atomic_write import write_atomically
 from common.errors import OneplyError
@@ -19,9 +20,10 @@ class DecodedLines(NamedTuple):
     lines: Iterator[str]
 
 
-type TextSource = Path | str | IO[bytes] | TextIO | DecodedLines  # A str is content, not a path.
+type TextSource = Path | str | IO[bytes] | DecodedLines  # A str is content, not a path.
 
 MAX_LINE_LENGTH = 1_000_000
+_BLOCK_SIZE = 2**16
 _ENCODINGS = ("utf-8", "utf-16", "utf-16-le", "utf-16-be", "cp1252")
 
 
@@ -35,32 +37,29 @@ def read_lines(source: TextSource) -> Iterator[str]:
         yield from source.lines
         return
     name = get_source_name(source)
-    with _open_text(source) as file:
-        is_undecoded = getattr(file, "encoding", None) == "latin-1" and file is not source
-        for number, line in enumerate(iter(partial(file.readline, MAX_LINE_LENGTH + 1), ""), 1):
-            if len(line) > MAX_LINE_LENGTH:
-                raise OneplyError(
-                    f"{name}, line {number}: exceeds the limit of {MAX_LINE_LENGTH:,} characters."
-                )
-            if number == 1 and "\0" in line:
-                raise OneplyError(f"{name} contains binary data. Expected text or a .zst file.")
-            if is_undecoded and not line.isascii():  # Concatenated files mix encodings.
-                content = line.encode("latin-1")
-                line = content.decode(_detect_encoding(content))
-            yield line.removeprefix("\ufeff")
+    for number, line in enumerate(_split_lines(_read_text(source)), 1):
+        if len(line) > MAX_LINE_LENGTH:
+            raise OneplyError(
+                f"{name}, line {number}: exceeds the limit of {MAX_LINE_LENGTH:,} characters."
+            )
+        if number == 1 and "\0" in line:
+            raise OneplyError(f"{name} contains binary data. Expected text or a .zst file.")
+        yield line.removeprefix("\ufeff")
+
+
+def detect_encoding(path: Path) -> str:
+    """Return the encoding in which `read_lines` reads `path`."""
+    with _open_binary(path, "rb", _is_compressed(path)) as file:
+        block = next((block for block in _read_blocks(file) if not _is_ascii(block)), b"")
+    encoding = _detect_block_encoding(block)
+    if encoding == "utf-16":  # That codec would append another byte order mark.
+        return "utf-16-be" if block.startswith(codecs.BOM_UTF16_BE) else "utf-16-le"
+    return encoding
 
 
 def has_8_bit_encoding(path: Path) -> bool:
     """Whether `path` is neither UTF-8 nor UTF-16, so that its characters can only be guessed."""
-    with _open_binary(path, "rb", _is_compressed(path)) as file:
-        if _detect_utf16(file):
-            return False
-        try:
-            for _ in codecs.iterdecode(iter(partial(file.read, MAX_LINE_LENGTH), b""), "utf-8"):
-                pass
-        except UnicodeDecodeError:
-            return True
-    return False
+    return not detect_encoding(path).startswith("utf")
 
 
 @contextmanager
@@ -74,63 +73,72 @@ def write_text_file(path: Path) -> Iterator[TextIO]:
         yield file
 
 
-def append_text(path: Path, text: str) -> None:
-    """Append UTF-8, or UTF-16 to a UTF-16 file. A .zst file gets one complete frame."""
-    encoding = "utf-8"
-    if path.is_file() and path.stat().st_size:
-        with _open_binary(path, "rb", _is_compressed(path)) as file:
-            encoding = _detect_utf16(file) or encoding
+def append_text(path: Path, text: str, encoding: str) -> None:
+    """A .zst file gets one complete frame."""
     with _open_binary(path, "ab", _is_compressed(path)) as file:
-        file.write(text.encode(encoding))
+        file.write(text.encode(encoding, errors="replace"))
+
+
+def _read_text(source: Path | str | IO[bytes]) -> Iterator[str]:
+    if isinstance(source, str):
+        yield source
+        return
+    try:
+        if isinstance(source, Path):
+            with _open_binary(source, "rb", _is_compressed(source)) as file:
+                yield from _decode_blocks(_read_blocks(file))
+        else:
+            yield from _decode_blocks(_read_blocks(source))
+    except UnicodeDecodeError as error:
+        raise OneplyError(
+            f"{get_source_name(source)} is not valid UTF-8, UTF-16 or Windows-1252 throughout. "
+            "Save it as UTF-8."
+        ) from error
+
+
+def _read_blocks(file: IO[bytes]) -> Iterator[bytes]:
+    """Yield what is available, without waiting for a pipe to fill a block."""
+    for block in iter(partial(cast(io.BufferedIOBase, file).read1, _BLOCK_SIZE), b""):
+        # A pipe or a block's end can cut the evidence for an encoding, even within a character.
+        yield block if _is_ascii(block) else block + file.read(_BLOCK_SIZE)
+
+
+def _decode_blocks(blocks: Iterator[bytes]) -> Iterator[str]:
+    """A file has one encoding. It is detected once, in the first block that is not ASCII."""
+    for block in blocks:
+        if _is_ascii(block):
+            yield block.decode()
+        else:
+            yield from codecs.iterdecode(chain([block], blocks), _detect_block_encoding(block))
+
+
+def _is_ascii(block: bytes) -> bool:
+    return block.isascii() and b"\0" not in block  # UTF-16 can be ASCII and zeros.
+
+
+def _detect_block_encoding(block: bytes) -> str:
+    import chardet  # Deferred: ASCII input never needs it.
+
+    result = chardet.detect(block, include_encodings=_ENCODINGS, compat_names=False)
+    return result["encoding"] or "utf-8"
+
+
+def _split_lines(texts: Iterator[str]) -> Iterator[str]:
+    """Stop after a line that exceeds MAX_LINE_LENGTH, without reading the rest of it."""
+    decoder, incomplete_line = io.IncrementalNewlineDecoder(None, translate=True), ""
+    for text in texts:
+        *lines, incomplete_line = (incomplete_line + decoder.decode(text)).split("\n")
+        yield from (f"{line}\n" for line in lines)
+        if len(incomplete_line) > MAX_LINE_LENGTH:
+            break
+    if last_line := incomplete_line + decoder.decode("", final=True):
+        yield last_line
 
 
 def _is_compressed(path: Path) -> bool:
     if path.suffix.lower() in (".gz", ".bz2", ".xz", ".zip", ".7z"):
         raise OneplyError(f"{path}: {path.suffix} is not supported. Use plain text or .zst.")
     return path.suffix.lower() == ".zst"
-
-
-def _detect_encoding(content: bytes) -> str:
-    import chardet  # Deferred: ASCII input never needs it.
-
-    result = chardet.detect(content, max_bytes=len(content), include_encodings=_ENCODINGS)
-    return (result["encoding"] or "utf-8").lower()
-
-
-def _detect_utf16(file: Any) -> str | None:
-    """Return the UTF-16 codec, with its byte order, if `file` starts with UTF-16 text."""
-    prefix = file.peek(4096)[:4096]
-    if b"\0" not in prefix and prefix[:2] not in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
-        return None
-    encoding = _detect_encoding(prefix)
-    if encoding == "utf-16":
-        return "utf-16-be" if prefix.startswith(b"\xfe") else "utf-16-le"
-    return encoding if encoding.startswith("utf-16") else None
-
-
-@contextmanager
-def _open_text(source: Path | str | IO[bytes] | TextIO) -> Iterator[TextIO]:
-    """Open `source`. Bytes other than UTF-16 pass through as Latin-1, for `read_lines`."""
-    if isinstance(source, str):
-        yield io.StringIO(source, newline=None)
-    elif isinstance(source, io.TextIOBase):
-        yield cast(TextIO, source)
-    elif isinstance(source, Path):
-        with _open_binary(source, "rb", _is_compressed(source)) as file, _open_text(file) as text:
-            yield text
-    else:
-        buffer = io.BufferedReader(cast(io.RawIOBase, source))
-        text = io.TextIOWrapper(buffer, encoding=_detect_utf16(buffer) or "latin-1")
-        try:
-            yield text
-        except UnicodeDecodeError as error:
-            raise OneplyError(
-                f"{get_source_name(source)} is not valid UTF-8, UTF-16 or Windows-1252. "
-                "Save it as UTF-8."
-            ) from error
-        finally:
-            if not source.closed:  # Otherwise garbage collection would close the caller's stream.
-                text.detach().detach()
 
 
 @contextmanager

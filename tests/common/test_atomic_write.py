@@ -1,5 +1,6 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -21,11 +22,14 @@ def test_symlink_and_mode_are_kept():
 
 def test_failure_keeps_the_old_content():
     Path("file").write_text("old")
-    with pytest.raises(ZeroDivisionError), write_atomically(Path("file")) as temporary_path:
-        temporary_path.write_text(str(1 / 0))
+    with suppress(OSError), write_atomically(Path("file")) as temporary_path:
+        temporary_path.write_text("new")
+        assert Path("file").read_text() == "old"
+        raise OSError("disk full")
     assert [path.read_text() for path in Path().iterdir()] == ["old"]
 
 
+@pytest.mark.slow
 def test_two_threads_convert_one_network_to_fp16(monkeypatch, tmp_path):
     from models.runtime import precision
 

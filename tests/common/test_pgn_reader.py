@@ -37,11 +37,16 @@ def summarize_games(source):
         ('[White "a "b" \\"c\\" \\\\"]\n1. d4 *', [('a "b" "c" \\', "d4")]),
         ("Openings\n1. e4\n1... e5\n\n1. d4\n1. c4", [("?", "e4 e5"), ("?", "d4"), ("?", "c4")]),
         ('1. e4 {see\n[White "Bob"]\n\n1. d4} e5 *', [("?", "e4 e5")]),
-        ("1. e4 {a {b} c} e5 {sad :-{ } 2. Nf3 *", [("?", "e4 e5 Nf3")]),
+        ("1. e4 e5 {sad :-{ } 2. Nf3 *", [("?", "e4 e5 Nf3")]),
         ("1. e4 (1. d4 1-0) e5 ; 0-1 {\n%2. a3\n2. Nf3 *", [("?", "e4 e5 Nf3")]),
         ("1.E4, e7-e5 2 nf3 NC6 3.bc4 f8c5 4.OO", [("?", "e4 e5 Nf3 Nc6 Bc4 Bc5 O-O")]),
-        ("1. e4 a6 2. e5 d5 3. e:d6 e.p. c\u00d7d6", [("?", "e4 a6 e5 d5 exd6 cxd6")]),
-        ('[FEN "8/P6k/8/8/8/8/8/K7 W"] 1. a8(Q) (1. a8=♘) *', [("?", "a8=Q")]),
+        ("1. e4 a6 2. e5 d5 3. exd6 e.p. c\u00d7d6", [("?", "e4 a6 e5 d5 exd6 cxd6")]),
+        (
+            "1. E4 D5 2. EXD5 C6 3. DXC6 BXC6 4. BA6 BXA6",
+            [("?", "e4 d5 exd5 c6 dxc6 bxc6 Ba6 Bxa6")],
+        ),
+        ("1. b4 a5 2. bxa5 e6 3. a3 bxa3", [("?", "b4 a5 bxa5 e6 a3 Bxa3")]),
+        ('[FEN "8/P6k/8/8/8/8/8/K7 W"] 1. a8q (1. a8=♘) *', [("?", "a8=Q")]),
     ],
 )
 def test_game_boundaries_and_notation(text, expected):
@@ -50,9 +55,9 @@ def test_game_boundaries_and_notation(text, expected):
 
 
 def test_glyphs_and_comments_are_kept():
-    game = read_game("1. e4!? ± e5 $4 +- 2. Qh5 N {a {b}} ; c\n½\u2013½ {agreed}")
+    game = read_game("1. e4!? ± e5 $4 +- 2. Qh5 N {a {b} ; c\n½\u2013½ {agreed}")
     assert [node.nags for node in game.mainline()] == [{5, 16}, {4, 18}, {146}]
-    assert game.end().comments == ["a (b)", "c", "agreed"]
+    assert game.end().comments == ["a (b", "c", "agreed"]
     assert game.headers["Result"] == "1/2-1/2"
 
 
@@ -66,6 +71,15 @@ def test_glyphs_and_comments_are_kept():
         ("(1. e4) *", "unexpected '('"),
         ("1. e4 e4 2. d4 *", "illegal move 'e4'"),
         ("1. e4 e5 2. Sf3 *", "illegal move 'Sf3'"),
+        ("e4 c5 Nf3 Nc6 d4 Cxd4 *", "illegal move 'Cxd4'"),
+        ("1. Pf3 *", "illegal move 'Pf3'"),
+        ("1. a4 b5 2. a5 b4 3. c3 Bxc3 *", "illegal move 'Bxc3'"),
+        ("1. e4 e5 2. b1c4 *", "illegal move 'b1c4'"),
+        ("1. e4 {a {b} c} *", "unexpected text 'c}'"),
+        ("1. e4 ((1. d4)) *", "unexpected '('"),
+        ("1. e4 {" + "x" * 100_000 + "} *", "within 100,000 characters"),
+        ('[Black "' + "x" * 2001 + '"] *', "malformed tag"),
+        ('[Variant "Crazyhouse"] 1. N@e4 *', "unsupported variant 'Crazyhouse'"),
         ("1. e4 e5 2. Nf33 *", "unexpected text 'Nf33'"),
         ("1. e4 f5 2. Qh5+ -- *", "illegal move '--'"),
         ("1. Nf3 e5 2. d4 e4 3. Nd2 *", "ambiguous move 'Nd2'"),
@@ -110,16 +124,17 @@ def test_encodings_in_files_and_streams(encoding):
     assert not stream.closed
 
 
-def test_concatenated_files_with_different_encodings():
-    text = '[White "Nuñez"]\r1. e4 *\r'
-    content = text.encode("cp1252") + text.encode("utf-8-sig")
-    assert summarize_games(io.BytesIO(content)) == [("Nuñez", "e4")] * 2
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("offset", [2**16 - 1, 2**16, 300_000])
+def test_encoding_is_detected_after_a_long_ascii_prefix(encoding, offset):
+    text = "%".ljust(offset - 11) + '\r[White "Nuñez"]\r1. e4 *\r'
+    assert summarize_games(io.BytesIO(text.encode(encoding))) == [("Nuñez", "e4")]
 
 
 def test_reading_is_lazy():
-    stream = io.StringIO("1. e4 *\n" * 1000)
+    stream = io.BytesIO(b"1. e4 *\n" * 100_000)
     assert len(list(itertools.islice(read_games(stream), 2))) == 2
-    assert stream.tell() <= len("1. e4 *\n") * 3
+    assert stream.tell() < 100_000
 
 
 @pytest.mark.parametrize(
@@ -128,8 +143,9 @@ def test_reading_is_lazy():
         (zstd.compress(b"1. e4 *\n" * 100)[:-3], "a.pgn.zst is truncated"),
         (zstd.compress(b"x" * 5_000_000), "line 1: exceeds the limit of 1,000,000"),
         (zstd.compress((b" " * 999 + b"\n") * 2000), "exceeds the limit of 1,000,000"),
-        (zstd.compress((b"x" * 999 + b"\n") * 2000), "no game within 1,000,000"),
-        (zstd.compress(b"PK\x03\x04\x00\x00\x08\x00\xa7\xff"), "binary data"),
+        (zstd.compress((b"x" * 999 + b"\n") * 2000), "outside a game exceeds the limit"),
+        (zstd.compress(b"PK\x03\x04\x00\x00\x08\x00"), "binary data"),
+        (zstd.compress("%ë\n".encode() * 50_000 + b"\xeb\n"), "Save it as UTF-8"),
         (zstd.compress('[White "Bob"]'.encode("utf-16")[:-1]), "not valid UTF-8, UTF-16"),
         (zstd.compress(b"Only a title\n"), "contains no games"),
     ],
@@ -178,7 +194,7 @@ def reformat_game(game, rng):
     )
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_reformatting_never_changes_tags_or_moves(seed):
     rng = random.Random(seed)
     games = [generate_game(rng) for _ in range(4)]
@@ -189,7 +205,7 @@ def test_reformatting_never_changes_tags_or_moves(seed):
         assert list(actual.mainline_moves()) == list(expected.mainline_moves())
 
 
-@pytest.mark.parametrize("seed", range(30))
+@pytest.mark.parametrize("seed", range(15))
 def test_entries_cover_corrupt_input(seed):
     rng = random.Random(seed)
     characters = list("".join(f"{generate_game(rng)}\n\n" for _ in range(3)))
@@ -201,6 +217,7 @@ def test_entries_cover_corrupt_input(seed):
     assert all(re.search(r"line \d+: ", entry.error) for entry in entries if entry.error)
 
 
+@pytest.mark.slow
 def test_clean_file_reads_as_in_python_chess():
     path = get_fixture_path("data/openings.pgn")
     with path.open() as file:

@@ -5,7 +5,7 @@ from pathlib import Path
 import chess.pgn
 import pytest
 
-from common.pgn import open_pgn_appender, read_entries, read_game
+from common.pgn import create_game, open_pgn_appender, read_entries, read_game
 from common.text_files import read_lines
 
 GAME = read_game('[Event "New"] [White "Zoë"] 1. d4 d5 1-0')
@@ -38,6 +38,21 @@ def test_appended_game_is_readable(existing_text, name, encoding):
     file = io.StringIO("".join(read_lines(path)))
     assert file.getvalue().startswith(existing_text)
     assert str(list(iter(lambda: chess.pgn.read_game(file), None))[-1]) == str(GAME)
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16-be"])
+def test_appended_game_has_the_encoding_of_the_file(encoding):
+    path = Path("a.pgn")
+    path.write_text('[White "Nuñez"]\n\n1. e4 *\n\n', encoding)
+    with open_pgn_appender(path) as append_game:
+        append_game(GAME)
+    assert path.read_text(encoding).endswith(f"1. e4 *\n\n{GAME}\n\n")
+
+
+def test_created_chess960_game_names_its_start_position():
+    headers = create_game(chess.Board(chess960=True), {"White": "Ann"}).headers
+    assert (headers["White"], headers["Variant"]) == ("Ann", "Chess960")
+    assert headers["FEN"] == chess.STARTING_FEN
 
 
 def test_brace_in_a_tag_is_not_an_open_comment():
