@@ -48,6 +48,7 @@ class EngineSettings(NetworkOptions):
         "UCI_Elo",
         "The strength on Stockfish's UCI_Elo scale; above the network's own, full strength.",
         bounds=(800, MAX_UCI_ELO),
+        clamp=True,  # GUIs send their own levels, and a refused one would mean full strength.
     )
     chess960: bool = declare_setting(False, "UCI_Chess960", "Play Chess960.")
 

@@ -14,6 +14,12 @@ def pytest_configure():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if {"uci", "tiny_onnx"} & set(item.fixturenames):  # They start a process.
+            item.add_marker(pytest.mark.slow)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _isolate_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:

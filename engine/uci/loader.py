@@ -9,9 +9,11 @@ from engine.engine import Engine
 from engine.evaluator import MoveEvaluator
 from engine.settings import MAX_UCI_ELO, EngineSettings
 from models.options import BUNDLED_MODEL_NAME
+from models.registry.selection import select_model
 
 logger = logging.getLogger(__name__)
 
+LOAD_TIMEOUT_SECONDS = 6  # python-chess waits 10 s for `readyok`, and cutechess 15 s.
 POLL_SECONDS = 0.01
 
 
@@ -19,28 +21,29 @@ class EngineLoader:
     """One load. It reuses the network of `previous` if `NetworkOptions` did not change."""
 
     def __init__(self, settings: EngineSettings, previous: "EngineLoader | None") -> None:
+        """Return when the load ends, or after LOAD_TIMEOUT_SECONDS."""
         self.settings = settings
         self.engine: Engine | None = None  # Also None if the load failed.
         self._fallback_engine: Engine | None = None
         self._is_done = threading.Event()
         threading.Thread(target=self._load_engine, args=(previous,), daemon=True).start()
+        is_bundled = select_model(settings) == BUNDLED_MODEL_NAME
+        if not self._is_done.wait(None if is_bundled else LOAD_TIMEOUT_SECONDS):
+            logger.info("the network is still loading; until then bundled plays timed moves")
+            elo = settings.elo_limit or MAX_UCI_ELO
+            self._fallback_engine = Engine.load(
+                EngineSettings(model=BUNDLED_MODEL_NAME, device="cpu", uci_elo=elo)
+            )
 
     @property
     def is_loading(self) -> bool:
         return not self._is_done.is_set()
 
-    def wait_for_engine(self, deadline: Deadline, reserved_seconds: float = 0) -> Engine | None:
+    def wait_for_engine(self, deadline: Deadline, reserved_seconds: float) -> Engine | None:
         """Return the bundled network's if the load outlasts `deadline`, less `reserved_seconds`."""
         while self.is_loading and deadline.remaining > reserved_seconds:
             self._is_done.wait(POLL_SECONDS)  # Another thread may shorten `deadline`.
-        if not self.is_loading:
-            return self.engine
-        if not self._fallback_engine:
-            logger.info("the network is still loading; until then bundled plays, as fallback")
-            elo = self.settings.elo_limit or MAX_UCI_ELO
-            settings = EngineSettings(model=BUNDLED_MODEL_NAME, device="cpu", uci_elo=elo)
-            self._fallback_engine = Engine.load(settings)
-        return self._fallback_engine
+        return self._fallback_engine if self.is_loading else self.engine
 
     def close(self) -> None:
         for engine in filter(None, (self.engine, self._fallback_engine)):

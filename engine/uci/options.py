@@ -1,6 +1,5 @@
 """The UCI options: the engine's settings, and those that only the protocol has."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -43,9 +42,6 @@ def format_option(option: Setting) -> str:
 
 def apply_option(settings: UciSettings, name: str, text: str) -> UciSettings:
     option = _find_option(name)
-    if option.name == "uci_elo" and option.bounds and re.fullmatch(r"[-+]?\d{1,11}", text):
-        # GUIs send their own levels, and a refused one would leave the engine at full strength.
-        text = str(min(max(int(text), option.bounds[0]), option.bounds[1]))
     try:
         value: Any = option.parse_value(text)
     except SettingValueError as error:

@@ -6,7 +6,6 @@ from typing import TYPE_CHECKING
 
 import chess
 
-from common.deadline import Deadline
 from common.errors import OneplyError, forward_logs
 from common.fen import IncrementalBoard, parse_fen
 from common.settings import extract_settings
@@ -21,7 +20,6 @@ if TYPE_CHECKING:
     from engine.uci.search import SearchThread
 
 MAX_MESSAGE_LENGTH = 600
-READY_TIMEOUT_SECONDS = 7  # python-chess waits 10 s for `readyok`, and cutechess 15 s.
 
 
 class UciSession:
@@ -81,8 +79,7 @@ class UciSession:
 
     def _handle_isready(self, _: str) -> None:
         if not self._is_searching:
-            deadline = Deadline(READY_TIMEOUT_SECONDS)
-            self._update_loader().wait_for_engine(deadline)
+            self._update_loader()
         self._send_lines("readyok")
 
     def _handle_setoption(self, arguments: str) -> None:

@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 from onnx import helper, numpy_helper
 from onnx.utils import Extractor
 
+from models.runtime.graph_builder import GraphBuilder
+
 _POINTS = (0, 0.625, -0.625, 1.5, -1.5)  # And infinity. Less rounding error than 0, 1, -1, 2, -2.
 _REQUIRED_ATTRIBUTES = {"pads": [1, 1, 1, 1], "strides": [1, 1], "dilations": [1, 1], "group": 1}
 _DEFAULT_ATTRIBUTES = _REQUIRED_ATTRIBUTES | {"pads": [0, 0, 0, 0]}
@@ -34,14 +36,15 @@ def rewrite_convolutions(path: Path, input_name: str, output_names: list[str]) -
     source = onnx.load(path, format="protobuf")
     model = Extractor(source).extract_model([input_name], output_names)
     weights = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
-    rewritten = onnx.GraphProto()
+    builder = GraphBuilder("winograd", name_prefix="winograd/")
     for node in model.graph.node:
         if _is_supported_convolution(node, weights):
-            _append_convolution(rewritten, node, *(weights[name] for name in node.input[1:]))
+            _add_convolution(builder, node.input[0], *(weights[name] for name in node.input[1:]))
+            builder.model.graph.node[-1].output[:] = node.output
         else:
-            rewritten.node.append(node)
+            builder.model.graph.node.append(node)
     model.graph.ClearField("node")
-    model.graph.MergeFrom(rewritten)
+    model.graph.MergeFrom(builder.model.graph)
     return bytes(model.SerializeToString())
 
 
@@ -58,41 +61,27 @@ def _is_supported_convolution(
     return is_3x3 and _REQUIRED_ATTRIBUTES.items() <= attributes.items()
 
 
-def _append_convolution(
-    graph: onnx.GraphProto,
-    convolution: onnx.NodeProto,
-    kernel: NDArray[np.float32],
-    bias: NDArray[np.float32],
+def _add_convolution(
+    builder: GraphBuilder, x: str, kernel: NDArray[np.float32], bias: NDArray[np.float32]
 ) -> None:
     """Compute in [rank, file, row, channel]. ONNX Runtime cancels consecutive transposes."""
 
-    def add_constant(array: NDArray[np.generic]) -> str:
-        name = f"winograd/constant{len(graph.initializer)}"
-        graph.initializer.append(numpy_helper.from_array(array, name))
-        return name
-
-    def add_node(op_type: str, *inputs: str, perm: list[int] | None = None) -> str:
-        name = f"winograd/node{len(graph.node)}"
-        graph.node.append(helper.make_node(op_type, inputs, [name], perm=perm))
-        return name
-
     def reshape(x: str, *shape: int) -> str:
-        return add_node("Reshape", x, add_constant(np.array(shape, np.int64)))
+        return builder.add_op("Reshape", x, shape)
 
     def transform(matrix: NDArray[np.float64], x: str) -> str:
-        return add_node("MatMul", add_constant(matrix.astype(np.float32)), x)
+        return builder.add_op("MatMul", matrix.astype(np.float32), x)
 
     output_channels, input_channels = kernel.shape[:2]
     matrices = (_KERNEL_TRANSFORM @ kernel @ _KERNEL_TRANSFORM.T).T.swapaxes(0, 1)[:, None]
-    x = add_node("Transpose", convolution.input[0], perm=[2, 3, 0, 1])
+    x = builder.add_op("Transpose", x, perm=[2, 3, 0, 1])
     x = transform(_INPUT_TRANSFORM, reshape(x, 8, -1))  # Along the rank axis.
     x = transform(_INPUT_TRANSFORM, reshape(x, 12, 8, -1))  # Along the file axis.
     x = reshape(x, 6, 2, 6, -1, input_channels)  # [point, tile, point, tile * row, channel]
-    x = add_node("MatMul", x, add_constant(matrices.astype(np.float32)))
+    x = builder.add_op("MatMul", x, matrices.astype(np.float32))
     x = transform(_OUTPUT_TRANSFORM, reshape(x, 12, 6, -1))  # Along the file axis.
     x = transform(_OUTPUT_TRANSFORM, reshape(x, 6, -1))  # Along the rank axis.
-    x = add_node("Transpose", reshape(x, 4, 2, 4, 2, -1), perm=[1, 0, 3, 2, 4])  # Joins the tiles.
+    x = builder.add_op("Transpose", reshape(x, 4, 2, 4, 2, -1), perm=[1, 0, 3, 2, 4])
     # Add is faster when it broadcasts a longer vector.
-    x = add_node("Add", reshape(x, -1, 64 * output_channels), add_constant(np.tile(bias, 64)))
-    add_node("Transpose", reshape(x, 8, 8, -1, output_channels), perm=[2, 3, 0, 1])
-    graph.node[-1].output[:] = convolution.output
+    x = builder.add_op("Add", reshape(x, -1, 64 * output_channels), np.tile(bias, 64))
+    builder.add_op("Transpose", reshape(x, 8, 8, -1, output_channels), perm=[2, 3, 0, 1])

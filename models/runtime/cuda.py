@@ -8,7 +8,7 @@ import sys
 
 import onnxruntime
 
-REMEDY = "Run `make gpu` in a clone, or see 'The GPU build' in docs/installation.md."
+INSTALL_HINT = "Run `make gpu` in a clone, or see 'The GPU build' in docs/installation.md."
 MIN_CUDA_VERSION = 13_000  # Driver 580.
 MIN_COMPUTE_CAPABILITY = (7, 5)  # Turing.
 _COMPUTE_CAPABILITY_ATTRIBUTES = (75, 76)  # CUdevice_attribute: major, minor.
@@ -24,8 +24,8 @@ def find_cuda_problem() -> str | None:
         return problem
     if "CUDAExecutionProvider" not in onnxruntime.get_available_providers():
         if any(importlib.metadata.distributions(name="onnxruntime-gpu")):
-            return f"the onnxruntime package has overwritten onnxruntime-gpu. {REMEDY}"
-        return f"onnxruntime-gpu is not installed. {REMEDY}"
+            return f"the onnxruntime package has overwritten onnxruntime-gpu. {INSTALL_HINT}"
+        return f"onnxruntime-gpu is not installed. {INSTALL_HINT}"
     if not driver:
         return "no NVIDIA driver was found. Install version 580 or later."
     with contextlib.redirect_stdout(io.StringIO()):  # It prints, and stdout may be a UCI stream.

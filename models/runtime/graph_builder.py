@@ -16,7 +16,7 @@ Operand = str | ArrayLike  # The name of a tensor, or a constant.
 
 
 class GraphBuilder:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, name_prefix: str = "t") -> None:
         self.model: onnx.ModelProto = helper.make_model(
             helper.make_graph([], name, [], []),
             opset_imports=[
@@ -25,7 +25,7 @@ class GraphBuilder:
             ],
             ir_version=9,
         )
-        self._names = (f"t{number}" for number in itertools.count())
+        self._names = (f"{name_prefix}{number}" for number in itertools.count())
 
     def add_input(self, name: str, element_type: int, shape: Sequence[int | str]) -> str:
         self.model.graph.input.append(helper.make_tensor_value_info(name, element_type, shape))

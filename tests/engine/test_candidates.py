@@ -7,7 +7,7 @@ from engine.evaluator import MoveEvaluator
 from models.network import Prior, logit
 from models.options import NetworkOptions
 from models.runtime.session import OnnxSession
-from tests.support import generate_random_positions, get_fixture_path, make_board, run_oneply_error
+from tests.support import generate_random_positions, get_fixture_path, make_board
 
 MIDDLEGAME = "r1bq1rk1/pp2bppp/2n1pn2/3p4/2PP4/2N2N2/PP2BPPP/R2QKB1R w KQ - 3 9"
 MOVE_COUNT = chess.Board(MIDDLEGAME).legal_moves.count()
@@ -115,9 +115,3 @@ def test_no_position_is_scored_twice(make_engine, evaluator, monkeypatch, leela_
         row_counts.clear()
         node_count = engine.decide(board).evaluation.node_count
         assert row_counts == [1, node_count]
-
-
-def test_out_of_range_candidates_are_rejected(uci, tmp_path):
-    assert "Candidates takes -1 to 256" in uci.sync("setoption name Candidates value -2")[0]
-    (tmp_path / "config.yaml").write_text("engine:\n  candidates: 257\n")
-    assert "engine.candidates" in run_oneply_error("rating")

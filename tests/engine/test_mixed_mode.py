@@ -1,5 +1,6 @@
 """Leela's mixed mode and its calibration, on the real T1."""
 
+import math
 import shutil
 
 import chess
@@ -17,6 +18,8 @@ from models.loader import load_network
 from models.options import NetworkOptions
 from models.runtime.session import ExecutionConfig
 from tests.support import T1_FILE, get_fixture_path, make_board, run_oneply_json
+
+pytestmark = pytest.mark.slow
 
 QUIET_BOARD = make_board("d4 d5 Nf3 Nf6 e3 e6 Be2 Be7 O-O O-O")
 # Stockfish 15.1's centipawns at a million nodes, with a pawn, a knight and a rook more.
@@ -58,11 +61,11 @@ def test_a_move_takes_at_most_eight_rows_on_average(make_engine, t1):
 
 
 def test_the_clock_sets_the_number_of_candidates(make_engine, t1, monkeypatch):
-    monkeypatch.setattr(LatencyEstimate, "predict_seconds", lambda _, row_count: 10 * row_count)
-    monkeypatch.setattr("engine.evaluator.MAX_OVERTIME_SECONDS", 50)
-    monkeypatch.setattr("engine.evaluator.MAX_UNINTERRUPTED_SECONDS", 100)
+    monkeypatch.setattr(LatencyEstimate, "predict_seconds", lambda _, row_count: 1000 * row_count)
+    monkeypatch.setattr("engine.evaluator.MAX_OVERTIME_SECONDS", 5000)
+    monkeypatch.setattr("engine.evaluator.MAX_UNINTERRUPTED_SECONDS", 10_000)
     engine = make_engine(t1)
-    decisions = [engine.decide(QUIET_BOARD, Deadline(s)) for s in (0, 55, float("inf"), 6000)]
+    decisions = [engine.decide(QUIET_BOARD, Deadline(s)) for s in (0, 5500, math.inf, 600_000)]
     assert [decision.evaluation.node_count for decision in decisions] == [1, 4, 8, 16]
     assert {decision.source for decision in decisions} == {MoveSource.NETWORK}
     estimates = engine.estimate_values(QUIET_BOARD)

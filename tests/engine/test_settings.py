@@ -26,15 +26,15 @@ def test_every_option_is_declared_and_documented(uci):
         assert f"| `{option.uci_name}` |" in manual
 
 
-def test_config_file_shows_every_setting():
-    text = (ROOT / "config.yaml").read_text()
+def test_config_template_shows_every_setting():
+    text = (ROOT / "oneply/config_template.yaml").read_text()
     assert yaml.safe_load(text)["engine"].keys() == {setting.name for setting in SETTINGS}
 
 
 @pytest.mark.parametrize("setting", [s for s in SETTINGS if s.bounds], ids=lambda s: s.name)
 def test_every_interface_rejects_a_value_above_the_bounds(uci, tmp_path, setting):
     value = setting.bounds[1] + 1
-    if setting.name != "uci_elo":  # UCI clamps it.
+    if not setting.clamp:
         uci.send(f"setoption name {setting.uci_name} value {value}")
         assert f"to {value - 1}, not '{value}'" in uci.read_until("info string")[0]
     flag = f"--{setting.name.replace('_', '-')}={value}"

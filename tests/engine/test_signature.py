@@ -13,6 +13,8 @@ from engine.engine import Engine
 from engine.settings import EngineSettings
 from tests.support import ROOT, get_fixture_path
 
+pytestmark = pytest.mark.slow
+
 SIGNATURE_PATH = ROOT / "tests/data/signature.json"
 # The network's file, the settings, the arguments of `decide`, and the step between positions.
 SETUPS = {

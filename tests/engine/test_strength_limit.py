@@ -5,9 +5,11 @@ import chess
 import pytest
 
 from engine.decision import MoveSource
+from engine.evaluator import MoveEvaluator
 from engine.settings import MAX_UCI_ELO
 from engine.strength_limit import BUNDLED_TEMPERATURES, SAMPLED_MOVE_COUNT
-from tests.support import StubEvaluator, make_board
+from models.options import NetworkOptions
+from tests.support import StubEvaluator, get_fixture_path, make_board
 
 
 def sample_uci_moves(uci, *options):
@@ -38,6 +40,32 @@ def test_the_limit_changes_no_value_no_mate_and_no_analysis(make_engine):
         assert limited.decide(board, is_analysis=True).move == expected.move
     assert limited.decide(make_board("f3 e5 g4")).source == MoveSource.FORCED
     assert limited.model_name == "bundled (UCI_Elo 800)"
+
+
+@pytest.mark.parametrize(
+    ("model", "elo", "expected"),
+    [
+        ("auto", 1500, "bundled (UCI_Elo 1500)"),
+        ("auto", 1700, "tinygyal-8 (UCI_Elo 1700)"),
+        ("auto", MAX_UCI_ELO, "tinygyal-8"),
+        ("tinygyal-8.pb.gz", 800, "tinygyal-8 (UCI_Elo 800)"),
+    ],
+)
+@pytest.mark.slow
+def test_installed_network_plays_the_levels_above_the_bundled(make_engine, model, elo, expected):
+    path = str(get_fixture_path("leela/tinygyal-8.pb.gz"))
+    engine = make_engine(MoveEvaluator.load(NetworkOptions(model=path)), model=model, uci_elo=elo)
+    assert engine.model_name == expected
+    moves = {engine.decide(make_board("Nf3 Nf6")).move for _ in range(60)}
+    assert (len(moves) > 1) == (elo < MAX_UCI_ELO)
+
+
+def test_level_above_the_network_is_full_strength(make_engine):
+    engine = make_engine(uci_elo=1900)
+    assert (engine.model_name, engine.elo_limit, engine.max_elo) == ("bundled", None, 1700)
+    assert {engine.decide(chess.Board()).move for _ in range(10)} == {
+        make_engine().decide(chess.Board()).move
+    }
 
 
 @pytest.mark.parametrize(

@@ -15,17 +15,18 @@ from engine.uci.parsing import parse_go
 from tests.support import StubNetwork, make_board
 
 BOARD = make_board("e4 e5 Nf3 Qg5")
+HOUR = 3600
 
 
 class SlowNetwork(StubNetwork):
-    """Advances a fake clock by a second for each move. Later moves get higher values."""
+    """Advances a fake clock by an hour for each move. Later moves get higher values."""
 
     def __init__(self):
         super().__init__(0.5)
         self.now, self.evaluated_moves = 0.0, []
 
     def evaluate(self, board, moves, deadline=None):
-        self.now += len(moves)
+        self.now += HOUR * len(moves)
         self.evaluated_moves = list(moves)
         return np.linspace(0.2, 0.3, len(moves))
 
@@ -42,7 +43,7 @@ def test_bundled_prior_selects_the_moves_that_fit_the_deadline(
     make_engine, evaluator, slow_network
 ):
     engine = make_engine(MoveEvaluator(slow_network, evaluator.network))
-    decision = engine.decide(BOARD, Deadline(6))
+    decision = engine.decide(BOARD, Deadline(6.5 * HOUR))
     assert len(slow_network.evaluated_moves) == 5
     assert BOARD.san(slow_network.evaluated_moves[0]) == "Nxg5"
     assert (decision.move, decision.source) == (
@@ -50,10 +51,10 @@ def test_bundled_prior_selects_the_moves_that_fit_the_deadline(
         MoveSource.FALLBACK,
     )
 
-    decision = engine.decide(BOARD, Deadline(1))
+    decision = engine.decide(BOARD, Deadline(HOUR))
     assert (BOARD.san(decision.move), decision.source) == ("Nxg5", MoveSource.FALLBACK)
 
-    assert engine.decide(BOARD, Deadline(100)).source == MoveSource.NETWORK
+    assert engine.decide(BOARD, Deadline(100 * HOUR)).source == MoveSource.NETWORK
     assert len(slow_network.evaluated_moves) == BOARD.legal_moves.count()
 
 

@@ -9,7 +9,7 @@ from onnx import helper
 from onnx.numpy_helper import from_array
 
 from models.deepmind.tokenizer import ACTION_INDEX_BY_MOVE, tokenize_position
-from models.factory import get_onnx_path, open_network
+from models.factory import open_network
 from models.runtime.session import ExecutionConfig
 from tests.support import (
     generate_random_positions,
@@ -18,6 +18,8 @@ from tests.support import (
     run_oneply_error,
     run_oneply_json,
 )
+
+pytestmark = pytest.mark.slow
 
 
 def read_expected_cases():
@@ -48,12 +50,6 @@ def test_tokens_and_values_match_deepmind(tiny_onnx, worker_count):
         assert tokenize_position(board).tolist() == case["tokens"]
         values = network.evaluate(board, [chess.Move.from_uci(move) for move in case["win"]])
         assert values == pytest.approx(list(case["win"].values()), abs=1e-4)
-
-
-def test_int8_fuses_attention_with_its_product(tiny_onnx):
-    op_types = [node.op_type for node in onnx.load(get_onnx_path(tiny_onnx, "int8")).graph.node]
-    assert op_types.count("QAttention") == 2  # The last of three layers has a single query.
-    assert not {"Split", "MultiHeadAttention"} & set(op_types)
 
 
 def test_third_party_export_loads(tmp_path):

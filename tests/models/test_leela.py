@@ -7,7 +7,7 @@ import pytest
 from onnx import helper, numpy_helper
 
 from models.factory import open_network
-from models.leela import INPUT, POLICY, WDL
+from models.leela import POLICY
 from models.leela.encoder import (
     POLICY_MOVES,
     encode_child_positions,
@@ -15,10 +15,11 @@ from models.leela.encoder import (
     get_policy_index,
 )
 from models.leela.network import LeelaValueNetwork
-from models.leela.winograd import rewrite_convolutions
 from models.network import LOGITS_PER_NAT
 from models.runtime.session import ExecutionConfig, OnnxSession
 from tests.support import generate_random_positions, get_fixture_path
+
+pytestmark = pytest.mark.slow
 
 
 def read_cases():
@@ -52,15 +53,6 @@ def test_winograd_gives_the_values_of_the_original_graph(monkeypatch):
         moves = list(board.legal_moves)
         expected = original.evaluate(board, moves)
         assert rewritten.evaluate(board, moves) == pytest.approx(expected, abs=1e-5)
-
-
-def test_winograd_replaces_every_3x3_convolution():
-    model = onnx.load_from_string(
-        rewrite_convolutions(get_fixture_path("leela/maia-1900.onnx"), INPUT, [WDL])
-    )
-    assert [node.output[0] for node in model.graph.node if node.op_type == "Conv"] == [
-        "/value/conv"
-    ]
 
 
 def test_policy_mode_matches_lc0():

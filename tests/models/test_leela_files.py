@@ -23,6 +23,8 @@ from tests.models.random_leela import (
 )
 from tests.support import T1_FILE, get_fixture_path, run_oneply_error, run_oneply_json
 
+pytestmark = pytest.mark.slow
+
 REAL_FILES = [T1_FILE, *(f"leela/{n}.pb.gz" for n in (791556, 703810, "maia-1500", "tinygyal-8"))]
 
 

@@ -11,6 +11,8 @@ from models.leela import INPUT
 from models.runtime.session import ExecutionConfig
 from tests.support import get_fixture_path, run_oneply_error
 
+pytestmark = pytest.mark.slow
+
 INDICES = np.arange(112 * 64).reshape(112, 8, 8)
 HISTORY_INDICES = INDICES[:104].reshape(8, 13, 8, 8)
 SWAPPED_SIDES = HISTORY_INDICES[:, [*range(6, 12), *range(6), 12]].reshape(104, 8, 8)

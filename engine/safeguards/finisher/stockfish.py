@@ -18,6 +18,7 @@ logger = logging.getLogger(__name__)
 CANDIDATE_COUNT = 5
 MIN_WIN_PROBABILITY = 0.99
 SEARCH_SECONDS = 0.05
+SEARCH_LIMIT = chess.engine.Limit(time=SEARCH_SECONDS)
 START_TIMEOUT_SECONDS = 5
 RESPONSE_TIMEOUT_SECONDS = 0.4  # In addition to SEARCH_SECONDS.
 
@@ -65,7 +66,7 @@ def _query_stockfish(
     moves = decision.rank_preferences()[:CANDIDATE_COUNT]
     if decision.preferences[moves[-1]] <= MIN_WIN_PROBABILITY:
         return None
-    limit = chess.engine.Limit(time=SEARCH_SECONDS)
+    limit = SEARCH_LIMIT
     lines = stockfish.analyse(board, limit, multipv=len(moves), root_moves=moves)
     values = [convert_to_win_probability(i["score"]) for i in lines if "score" in i and i.get("pv")]
     if len(values) < len(moves) or min(values) <= MIN_WIN_PROBABILITY:

@@ -2,6 +2,7 @@ import os
 import signal
 
 import chess
+import chess.engine
 import chess.syzygy
 import numpy as np
 import psutil
@@ -10,10 +11,12 @@ import pytest
 from common.deadline import Deadline
 from engine.decision import MoveSource
 from engine.safeguards.draw_rules import is_game_over
+from engine.safeguards.finisher import stockfish
 from engine.safeguards.finisher.mate_search import find_mate
 from models.network import Scores
 from models.training.data.start_positions import generate_random_position
 from tests.support import (
+    TIMEOUT_SECONDS,
     StubEvaluator,
     UciProcess,
     generate_random_positions,
@@ -24,10 +27,10 @@ from tests.support import (
 )
 
 CONSTANT_EVALUATOR = StubEvaluator(0.996)  # Like DeepMind's networks once a game is won.
-OVERWHELMING_FEN = "8/8/8/8/6k1/8/QQ6/KQR5 w - - 0 1"
+THREE_QUEENS_FEN = "8/8/8/8/6k1/8/QQ6/KQR5 w - - 0 1"
 
 
-def select_longest_defence(tables, board):
+def select_longest_defense(tables, board):
     def get_dtz(move):
         child = board.copy(stack=False)
         child.push(move)
@@ -49,7 +52,7 @@ def play_out_won_position(engine, material, seed):
                 decision = engine.decide(board)
                 sources.add(decision.source)
             board.push(
-                decision.move if board.turn == winner else select_longest_defence(tables, board)
+                decision.move if board.turn == winner else select_longest_defense(tables, board)
             )
     assert board.is_checkmate(), board.root().fen()
     assert board.turn != winner
@@ -118,7 +121,7 @@ def test_progress_prefers_the_moves_left_head_to_its_search(make_engine, monkeyp
 
 def test_every_mate_that_the_search_returns_is_forced():
     def is_forced_mate(board, moves):
-        """Against every defence, after the move just played."""
+        """Against every defense, after the move just played."""
         if board.is_checkmate() or not moves or is_game_over(board):
             return board.is_checkmate()
         return all(
@@ -197,13 +200,16 @@ def test_variety_stays_near_the_best_move_and_in_the_opening(make_engine):
     assert {engine.decide(later).move.uci() for _ in range(30)} == {"e2e4"}
 
 
-def test_stockfish_selects_only_above_the_minimum_win_probability(make_engine):
+def test_stockfish_selects_only_above_the_minimum_win_probability(make_engine, monkeypatch):
+    monkeypatch.setattr(stockfish, "RESPONSE_TIMEOUT_SECONDS", TIMEOUT_SECONDS)
+    monkeypatch.setattr(stockfish, "SEARCH_LIMIT", chess.engine.Limit(depth=8))
+
     def get_source(stub, fen):
         engine = make_engine(stub, finisher="stockfish", stockfish_path=require_stockfish())
         return engine.decide(chess.Board(fen)).source
 
-    assert get_source(CONSTANT_EVALUATOR, OVERWHELMING_FEN) == MoveSource.STOCKFISH
-    assert get_source(StubEvaluator(0.98), OVERWHELMING_FEN) == MoveSource.FINISHER
+    assert get_source(CONSTANT_EVALUATOR, THREE_QUEENS_FEN) == MoveSource.STOCKFISH
+    assert get_source(StubEvaluator(0.98), THREE_QUEENS_FEN) == MoveSource.FINISHER
     assert get_source(CONSTANT_EVALUATOR, chess.STARTING_FEN) != MoveSource.STOCKFISH
 
 
@@ -219,7 +225,7 @@ def test_builtin_finisher_replaces_a_failed_stockfish(make_engine, signal_number
     )
     (child,) = set(psutil.Process().children()) - set(before)
     os.kill(child.pid, signal_number)
-    assert engine.decide(chess.Board(OVERWHELMING_FEN)).source == MoveSource.FINISHER
+    assert engine.decide(chess.Board(THREE_QUEENS_FEN)).source == MoveSource.FINISHER
     assert "Using the built-in finisher" in caplog.messages[0]
     wait_until(lambda: not child.is_running())
 

@@ -11,7 +11,15 @@ import pytest
 from common.errors import OneplyError
 from common.fen import IncrementalBoard, parse_fen
 from engine.safeguards.draw_rules import is_game_over
-from tests.support import ONEPLY_UCI, generate_random_positions, require_stockfish, run_oneply_json
+from tests.support import (
+    ONEPLY_UCI,
+    TIMEOUT_SECONDS,
+    generate_random_positions,
+    require_stockfish,
+    run_oneply_json,
+)
+
+pytestmark = pytest.mark.slow
 
 SCORED_LINE_PATTERN = re.compile(
     r"info depth 1 multipv \d+ score (cp|mate) -?\d+( wdl \d+ \d+ \d+)? "
@@ -136,7 +144,7 @@ def test_bad_lines_are_reported(uci):
     uci.sync()
     bad = [
         "xboard",
-        "setoption name Colour value red",
+        "setoption name Color value red",
         "setoption name MultiPV value 0",
         "setoption",
         b"\xff\x1b[2J",
@@ -152,20 +160,6 @@ def test_a_piped_script_gets_its_move(go):
     result = subprocess.run([ONEPLY_UCI], input=script, capture_output=True, timeout=60)
     assert (result.returncode, result.stderr) == (0, b"")
     assert re.search(rb"uciok\n.*\nbestmove (e8|a1)\w+\n$", result.stdout, re.DOTALL)
-
-
-@pytest.mark.parametrize(
-    ("fen", "expected"),
-    [
-        ("4k3/8/8/8/8/8/8/4K2R", "4k3/8/8/8/8/8/8/4K2R w - - 0 1"),
-        ("4k3/8/8/8/8/8/8/4K2R B KQkq E3 5 0", "4k3/8/8/8/8/8/8/4K2R b K - 5 1"),
-        ("r3k3/8/8/8/8/8/8/4K2R w Ha - - -", "r3k3/8/8/8/8/8/8/4K2R w Kq - 0 1"),
-        ("4k3/8/8/8/8/8/8/4K2R w \u2013 \u2014 3 9", "4k3/8/8/8/8/8/8/4K2R w - - 3 9"),
-        ("4k3/8/8/8/8/8/8/4K2R w - - bm Rh8;", "4k3/8/8/8/8/8/8/4K2R w - - 0 1"),
-    ],
-)
-def test_incomplete_fen_is_normalized(fen, expected):
-    assert parse_fen(fen).fen() == expected
 
 
 def test_mutated_fen_is_playable_or_rejected(make_engine):
@@ -230,8 +224,10 @@ def test_python_chess_plays_a_whole_game_against_stockfish(caplog):
     limit = chess.engine.Limit(white_clock=60, black_clock=60, white_inc=1, black_inc=1)
     board = chess.Board()
     with (
-        chess.engine.SimpleEngine.popen_uci(ONEPLY_UCI) as oneply,
-        chess.engine.SimpleEngine.popen_uci(require_stockfish()) as stockfish,
+        chess.engine.SimpleEngine.popen_uci(ONEPLY_UCI, timeout=TIMEOUT_SECONDS) as oneply,
+        chess.engine.SimpleEngine.popen_uci(
+            require_stockfish(), timeout=TIMEOUT_SECONDS
+        ) as stockfish,
     ):
         while not is_game_over(board):
             if board.turn == chess.WHITE:

@@ -27,6 +27,8 @@ from tests.support import (
     wait_until,
 )
 
+pytestmark = pytest.mark.slow
+
 
 class StaticFileHandler(http.server.BaseHTTPRequestHandler):
     def do_GET(self):

@@ -18,6 +18,8 @@ from models.runtime import session
 from models.runtime.session import BATCH_SIZES, ExecutionConfig, OnnxSession
 from tests.support import get_fixture_path, run_oneply_error, skip_or_fail
 
+pytestmark = pytest.mark.slow
+
 CUBLAS_FAILURE = (
     "[ONNXRuntimeError] : 6 : RUNTIME_EXCEPTION : Exception during initialization: "
     "/onnxruntime_src/onnxruntime/core/providers/cuda/cuda_call.cc:129 "

@@ -15,6 +15,8 @@ from models.runtime.conversion_cache import get_int8_marker_path
 from models.runtime.session import ExecutionConfig
 from tests.support import generate_random_positions, get_fixture_path, run_oneply, run_oneply_error
 
+pytestmark = pytest.mark.slow
+
 MAX_LEGAL_MOVES_FEN = "R6R/3Q4/1Q4Q1/4Q3/2Q4Q/Q4Q2/pp1Q4/kBNN1KB1 w - - 0 1"
 
 
