@@ -20,7 +20,7 @@ from statistics import median, quantiles
 import chess
 import psutil
 
-from bot.local_server.driver import ServerDriver
+from benchmarks.mock_lichess.driver import ServerDriver
 from bot.local_server.state import EVENT_STREAM
 from bot.local_server.users import User, select_quiescence_move
 

@@ -18,11 +18,9 @@ from pathlib import Path
 import chess
 import psutil
 
-from bot.control.client import send_request
-from bot.control.protocol import ControlRequest
-from bot.local_server import faults
-from bot.local_server.arena import ServerArena
-from bot.local_server.driver import ServerDriver
+from benchmarks.mock_lichess import faults
+from benchmarks.mock_lichess.driver import ServerDriver
+from bot.control import ControlRequest, send_request
 from bot.local_server.state import EVENT_STREAM
 from bot.local_server.users import User, select_greedy_move
 from common.errors import OneplyError
@@ -53,7 +51,7 @@ STREAM_FAULTS = [
 ]
 
 
-class Soak:
+class SoakTest:
     def __init__(self, driver, directory):
         self._driver, self._state, self._directory = driver, driver.state, directory
         self._rng, self._fault_counts = random.Random(0), Counter()
@@ -185,10 +183,9 @@ class Soak:
             self._state.cancel_challenge(challenge_id)
 
     def _join_arena(self, duration_seconds=30):
-        arena = ServerArena(
-            opponent=self._opponents[0], base_seconds=60, duration_seconds=duration_seconds
+        arena = self._driver.add_arena(
+            self._opponents[0], base_seconds=60, duration_seconds=duration_seconds
         )
-        self._driver.run_on_server_loop(self._state.add_arena, arena)
         for _ in range(MAX_JOIN_ATTEMPTS):  # An injected fault may hit the request for the arena.
             with suppress(OneplyError):
                 request = ControlRequest(action="join", target=arena.id)
@@ -285,6 +282,7 @@ class Soak:
 
     def _check_results(self):
         account, games = self._state.account, list(self._state.games.values())
+        arenas = self._driver.arena_api.arenas
         expected = Counter(
             (game.id, _get_result(game, account), game.terms.arena_id)
             for game in games
@@ -304,9 +302,9 @@ class Soak:
             "games left running": sum(game.is_running for game in games),
             "arenas without a game": sum(
                 all(game.terms.arena_id != arena_id for game in games)
-                for arena_id in list(self._state.arenas)[:-1]  # The last is left at once.
+                for arena_id in list(arenas)[:-1]  # The last is left at once.
             ),
-            "arenas not left": sum(arena.is_pairing for arena in self._state.arenas.values()),
+            "arenas not left": sum(arena.is_pairing for arena in arenas.values()),
             "records missing or wrong": (expected - recorded).total(),
             "records duplicated": (recorded - expected).total(),
             "tracebacks logged": log_text.count("Traceback"),
@@ -331,7 +329,10 @@ def _get_result(game, account):
 
 def main():
     directory = Path(tempfile.mkdtemp(prefix="oneply-soak-"))
-    with closing(ServerDriver(User("Oneply"))) as driver, closing(Soak(driver, directory)) as soak:
+    with (
+        closing(ServerDriver(User("Oneply"))) as driver,
+        closing(SoakTest(driver, directory)) as soak,
+    ):
         has_passed = soak.run(int(sys.argv[1]) if sys.argv[1:] else 1000)
     print(f"{'Passed' if has_passed else 'Failed'}. The bot's files are in {directory}.")
     return int(not has_passed)

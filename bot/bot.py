@@ -12,33 +12,27 @@ from contextlib import suppress
 import structlog
 
 from bot.challenges.arenas import ArenaManager
-from bot.challenges.context import ChallengeContext
+from bot.challenges.context import ChallengeContext, Slots
 from bot.challenges.incoming import IncomingChallengeManager
 from bot.challenges.matchmaker import Matchmaker
 from bot.challenges.outgoing import OutgoingChallengeManager
-from bot.challenges.slots import Slots
 from bot.concurrency import TaskRegistry, wait_for_event
-from bot.control.protocol import ControlRequest, ControlResponse
-from bot.control.server import serve_requests
-from bot.controller import Controller
-from bot.game.context import GameContext, GameObserver
+from bot.control import ControlRequestHandler, serve_requests
+from bot.game.context import GameContext, GameObserver, MoveRateLimiter
 from bot.game.engine_supervisor import EngineSupervisor
 from bot.game.manager import GameManager
-from bot.game.rate_limiter import MoveRateLimiter
 from bot.game.session import GameSession
 from bot.lichess import events
 from bot.lichess.authentication import TOKEN_REJECTED_MESSAGE
-from bot.lichess.client import LichessClient
+from bot.lichess.client import LichessClient, RequestQueue
+from bot.lichess.conventions import UNPLAYED_STATUSES
 from bot.lichess.errors import LichessError
-from bot.lichess.request_queue import RequestQueue
 from bot.lichess.schemas import Account, GameSummary
-from bot.lichess.statuses import UNPLAYED_STATUSES
 from bot.lichess.stream_reader import EventStreamBackoff, read_with_reconnect
-from bot.rate_limits import RateLimits
 from bot.settings import Config
-from bot.startup_warnings import list_account_warnings, list_config_warnings
 from bot.status import BotStatus, DailyResults, RatingStatus
 from bot.storage.data_directory import DataDirectory
+from bot.timeouts import RateLimits
 from common.errors import OneplyError
 
 log = structlog.get_logger()
@@ -104,12 +98,13 @@ class Bot:
             self._context, self._matchmaker, lambda: engine.model_name, self._start_game
         )
         self._arenas = ArenaManager(self._context)
-        self._controller = Controller(
+        self.control = ControlRequestHandler(
             self._context,
             self._game_context,
             outgoing=self._outgoing,
             arenas=self._arenas,
             load_config=load_config,
+            get_status=self.get_status,
             stop_bot=self.stop,
         )
         self._event_stream_backoff = EventStreamBackoff(client.timeouts, rate_limits)
@@ -120,8 +115,12 @@ class Bot:
 
     async def run(self, control_socket: socket.socket | None = None) -> None:
         """Play until stopped or `game_limit` is reached, and every real-time game has ended."""
-        warnings = list_account_warnings(self._account, self._client.url)
-        for warning in warnings + list_config_warnings(self._context.config):
+        if not self._account.bio.strip():
+            log.warning(
+                "The account has no bio, so Lichess does not list it among the online bots and "
+                f"other bots will not find it. Write one at {self._client.url}/account/profile."
+            )
+        for warning in self._context.config.list_warnings():
             log.warning(warning)
         self._storage.sync_worker.store_ratings(self._account)
         self._storage.sync_worker.request_backfill()
@@ -130,7 +129,7 @@ class Bot:
         self._tasks.start("chat", self._game_context.chat_queue.run())
         self._tasks.start("declines", self._decline_queue.run())
         if control_socket:
-            self._tasks.start("control", serve_requests(control_socket, self.handle_request))
+            self._tasks.start("control", serve_requests(control_socket, self.control))
         try:
             while True:
                 timeout = self._update_managers()
@@ -152,18 +151,9 @@ class Bot:
     def request_reload(self) -> None:
         async def reload_config() -> None:
             with suppress(OneplyError):  # It has been logged.
-                await self._controller.reload_config()
+                await self.control.reload_config()
 
         self._tasks.start(object(), reload_config())
-
-    async def handle_request(self, request: ControlRequest) -> ControlResponse:
-        if request.action == "status":
-            return ControlResponse(status=self.get_status())
-        log.info("control request", action=request.action, target=request.target)
-        try:
-            return ControlResponse(message=await self._controller.run_action(request))
-        finally:
-            self._update_requested.set()
 
     def get_status(self) -> BotStatus:
         midnight = datetime.datetime.combine(datetime.datetime.now().astimezone(), datetime.time())
@@ -178,7 +168,7 @@ class Bot:
             started_at=self._started_at,
             taken_at=time.time(),
             concurrency=self._context.config.lichess.concurrency,
-            matchmaking=self._matchmaker.find_blocker() or "on",
+            matchmaking=self._matchmaker.get_pause_reason() or "on",
             games=[game.get_status() for game in self._sessions.values() if not game.final_status],
             queue=self._incoming.get_queue_status(),
             outgoing_challenges=self._outgoing.get_status(),
@@ -205,9 +195,9 @@ class Bot:
         try:
             timeout = min(
                 replay_seconds if replay_seconds > 0 else math.inf,
-                self._arenas.update(),
-                self._incoming.update(),
-                self._outgoing.update(is_online=replay_seconds <= 0),
+                self._arenas.update_arenas(),
+                self._incoming.update_queue(),
+                self._outgoing.update_challenges(is_online=replay_seconds <= 0),
             )
         except Exception:  # The running games must not end because of it.
             log.exception("update failed")
@@ -220,7 +210,7 @@ class Bot:
         if not self._is_idle_and_stopping():
             return False
         if self._arenas.has_withdrawn:  # Lichess may have paired the bot just before that.
-            await self._start_unattended_games()
+            await self._start_missing_sessions()
         return self._is_idle_and_stopping()
 
     def _is_idle_and_stopping(self) -> bool:
@@ -278,7 +268,7 @@ class Bot:
                 if self._games.is_known(challenge.id):  # The game has overtaken its challenge.
                     return
                 if challenge.challenger.id == self._account.id:
-                    self._outgoing.handle_echo(challenge)
+                    self._outgoing.handle_own_challenge(challenge)
                 else:
                     self._incoming.handle_challenge(challenge)
             case events.ChallengeCanceled() | events.ChallengeDeclined():
@@ -331,11 +321,11 @@ class Bot:
         """Detects the events that a stream has lost without closing."""
         while True:
             await asyncio.sleep(self._timeouts.ongoing_games_interval)
-            await self._start_unattended_games()
+            await self._start_missing_sessions()
 
-    async def _start_unattended_games(self) -> None:
+    async def _start_missing_sessions(self) -> None:
         try:
-            for summary in await self._games.find_unattended_games():
+            for summary in await self._games.list_games_without_session():
                 self._start_game(summary)
         except LichessError as error:
             log.warning("ongoing games not listed", cause=str(error))

@@ -13,13 +13,14 @@ import structlog
 
 from bot.bot import Bot
 from bot.concurrency import post_to_loop
-from bot.control.server import open_control_socket
+from bot.control import open_control_socket
 from bot.game.context import GameObserver
 from bot.game.engine_supervisor import EngineSupervisor
 from bot.lichess.authentication import authenticate
 from bot.lichess.client import LichessClient
-from bot.rate_limits import RateLimits
+from bot.logging_config import configure_logging
 from bot.settings import Config
+from bot.timeouts import RateLimits, Timeouts
 from common.errors import OneplyError
 from engine.engine import Engine
 from engine.settings import EngineSettings
@@ -46,7 +47,7 @@ def lock_data_directory(data_directory: Path) -> Iterator[None]:
         yield
 
 
-def run_bot(
+def run_until_stopped(
     config: Config,
     client: LichessClient,
     *,
@@ -79,6 +80,20 @@ def run_bot(
                 game_limit=game_limit,
             )
             asyncio.run(_run_with_signals(bot, control_socket, early_reloads))
+
+
+def run_on_lichess(
+    config: Config, token: str, load_config: Callable[[], Config], game_limit: float
+) -> None:
+    with configure_logging(config.data_dir, token, config.log_level):
+        run_until_stopped(
+            config,
+            LichessClient(config.lichess.url, token, Timeouts()),
+            load_config=load_config,
+            rate_limits=RateLimits(),
+            observer=GameObserver(),
+            game_limit=game_limit,
+        )
 
 
 async def _run_with_signals(

@@ -7,8 +7,15 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
 
-from bot.lichess.speeds import MAX_BASE_SECONDS, MAX_INCREMENT_SECONDS, parse_clock
-from bot.lichess.urls import is_loopback, parse_arena_id, parse_team_id, parse_username
+from bot.lichess.conventions import (
+    MAX_BASE_SECONDS,
+    MAX_INCREMENT_SECONDS,
+    is_loopback,
+    parse_arena_id,
+    parse_clock,
+    parse_team_id,
+    parse_username,
+)
 from engine.settings import EngineSettings
 
 MAX_CHAT_LENGTH = 140
@@ -148,6 +155,23 @@ class Config(_Section):
     @property
     def bot_slot_count(self) -> int:
         return self.lichess.concurrency - self.challenges.slots_for_humans
+
+    def list_warnings(self) -> list[str]:
+        """Valid settings that would otherwise have a silent effect."""
+        warnings = []
+        if self.matchmaking.enabled and self.bot_slot_count == 0:
+            warnings.append(
+                "Matchmaking is disabled, because challenges.slots_for_humans equals "
+                f"lichess.concurrency ({self.lichess.concurrency}) and leaves no slot for bots. "
+                "Raise lichess.concurrency, or set matchmaking.enabled to false."
+            )
+        if self.game.takebacks != "never":
+            warnings.append(
+                f"game.takebacks is {self.game.takebacks}, which also needs the account's takeback "
+                "preference. Lichess sets that to never for a new bot: change it at "
+                f"{self.lichess.url}/account/preferences/game-behavior."
+            )
+        return warnings
 
     @model_validator(mode="after")
     def _validate_ranges(self) -> Self:

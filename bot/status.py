@@ -1,13 +1,10 @@
 """A snapshot of the running bot. Times are in seconds since the epoch."""
 
-from pydantic import BaseModel, ConfigDict
+from dataclasses import dataclass
 
 
-class _Snapshot(BaseModel):
-    model_config = ConfigDict(frozen=True)
-
-
-class GameStatus(_Snapshot):
+@dataclass(frozen=True, kw_only=True)
+class GameStatus:
     id: str
     url: str
     opponent: str
@@ -27,14 +24,16 @@ class GameStatus(_Snapshot):
     source: str | None
 
 
-class ChallengeStatus(_Snapshot):
+@dataclass(frozen=True, kw_only=True)
+class ChallengeStatus:
     id: str | None
     opponent: str
     is_bot: bool
     clock: str | None
 
 
-class ArenaStatus(_Snapshot):
+@dataclass(frozen=True, kw_only=True)
+class ArenaStatus:
     id: str
     url: str
     name: str
@@ -44,19 +43,22 @@ class ArenaStatus(_Snapshot):
     error: str | None
 
 
-class Quota(_Snapshot):
+@dataclass(frozen=True, kw_only=True)
+class Quota:
     """Over the last 24 hours."""
 
     used: int
     limit: int
 
 
-class Quotas(_Snapshot):
+@dataclass(frozen=True, kw_only=True)
+class Quotas:
     challenges: Quota
     bot_games: Quota
 
 
-class DailyResults(_Snapshot):
+@dataclass(frozen=True, kw_only=True)
+class DailyResults:
     """Since local midnight."""
 
     wins: int
@@ -65,12 +67,14 @@ class DailyResults(_Snapshot):
     rating_diff: int
 
 
-class RatingStatus(_Snapshot):
+@dataclass(frozen=True, kw_only=True)
+class RatingStatus:
     rating: int
     provisional: bool
 
 
-class BotStatus(_Snapshot):
+@dataclass(frozen=True, kw_only=True)
+class BotStatus:
     account: str
     online: bool  # Whether the event stream is connected.
     paused: bool

@@ -1,4 +1,4 @@
-"""Every timeout, retry delay and polling interval of the bot, in seconds."""
+"""Every timeout, retry delay, polling interval and rate limit of the bot, in seconds."""
 
 from dataclasses import dataclass
 
@@ -62,3 +62,17 @@ class Timeouts:
 
     def compute_backoff(self, failure_count: int) -> float:
         return float(min(self.initial_backoff * 2 ** min(failure_count, 20), self.max_backoff))
+
+
+@dataclass(frozen=True, kw_only=True)
+class RateLimits:
+    """Request rates and quotas that stay within those of Lichess."""
+
+    # A burst of 10 and then one in 32 s stays under 30 event stream connections in 10 minutes.
+    event_stream_burst: int = 10
+    event_stream_interval: float = 32
+    # After a 429 on a move. Lichess has stated a limit of 180 requests a minute.
+    throttled_move_interval: float = 0.35
+    move_throttle_duration: float = 600
+    challenges_per_day: int = 190  # Lichess allows 200.
+    bot_games_per_day: int = 100

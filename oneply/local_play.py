@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, closing
+from contextlib import closing
 from pathlib import Path
 
 import chess
@@ -14,13 +14,12 @@ from bot.local_server.server import LocalLichessServer
 from bot.local_server.state import ServerState
 from bot.local_server.users import NEW_BOT_RATING, create_bot_account, create_local_opponents
 from bot.logging_config import configure_logging
-from bot.rate_limits import RateLimits
-from bot.runner import lock_data_directory, run_bot
+from bot.runner import run_until_stopped
 from bot.settings import BotOpponentSettings, ChallengeSettings, Config, MatchmakingSettings
 from bot.storage.game_record import PRACTICE_DIRECTORY, GameRecord
 from bot.storage.journal import Journal
 from bot.storage.state import read_state
-from bot.timeouts import Timeouts
+from bot.timeouts import RateLimits, Timeouts
 from oneply.output import format_win_bar, print_lines
 
 OPPONENT_MOVE_DELAY_SECONDS = 0.15  # Slow enough to watch.
@@ -28,21 +27,15 @@ LOCAL_RATE_LIMITS = RateLimits(challenges_per_day=1_000_000, bot_games_per_day=1
 WIN_BAR_WIDTH = 30
 
 
-def run_local_bot(
-    config: Config,
-    load_config: Callable[[], Config],
-    game_limit: float,
-    open_dashboard: Callable[[Path], AbstractContextManager[None]],
-) -> None:
+def run_local_bot(config: Config, load_config: Callable[[], Config], game_limit: float) -> None:
+    """The caller holds the lock on the practice directory inside `config.data_dir`."""
     config = _build_local_config(config)
     with (
-        lock_data_directory(config.data_dir),
-        open_dashboard(config.data_dir),
         closing(_start_server(config.data_dir)) as server,
         configure_logging(config.data_dir, server.token, config.log_level, "warning"),
         closing(ConsoleGameObserver()) as observer,
     ):
-        run_bot(
+        run_until_stopped(
             config,
             LichessClient(server.url, server.token, Timeouts(matchmaking_backoff=0.1)),
             load_config=lambda: _build_local_config(load_config()),

@@ -3,23 +3,85 @@
 import asyncio
 import math
 import time
+from dataclasses import dataclass
+from typing import Literal
 
 import structlog
 
 from bot.challenges.context import ChallengeContext
-from bot.challenges.tracked_arena import Action, Membership, TrackedArena, find_arena_problem
 from bot.concurrency import TaskRegistry
+from bot.lichess.conventions import CHESS960, STANDARD_VARIANTS
 from bot.lichess.errors import LichessError
 from bot.lichess.schemas import Arena
 from bot.status import ArenaStatus
-from bot.timeouts import DAY, HOUR, MINUTE
+from bot.timeouts import DAY, HOUR, MINUTE, Timeouts
 from common.errors import OneplyError
 
 log = structlog.get_logger()
 
+MAX_RETRY_DELAY_SECONDS = 10 * MINUTE
 TEAM_ARENA_HORIZON_SECONDS = 2 * HOUR  # Lichess allows 4 first joins an hour and 15 a day.
 PAIRING_MARGIN_SECONDS = MINUTE  # From this long before its start, staying joined needs a slot.
 MAX_WITHDRAW_ATTEMPTS_AT_SHUTDOWN = 4
+
+type Action = Literal["refresh", "join", "withdraw"]
+type Membership = Literal["joined", "not joined", "unknown"]
+
+
+@dataclass(eq=False)
+class TrackedArena:
+    """What the bot knows about one arena: its details, the membership and the last failure."""
+
+    id: str
+    details: Arena | None = None
+    membership: Membership = "not joined"
+    team_id: str | None = None  # The team whose list has it.
+    password: str | None = None
+    is_manual: bool = False  # From `control join`.
+    is_joined_externally: bool = False  # Joined by an earlier run, or outside the bot.
+    is_leave_requested: bool = False  # From `control leave`.
+    is_closed: bool = False  # It has ended, or the bot can never play in it.
+    is_rejected: bool = False  # Lichess rejected the last request.
+    error: str | None = None
+    failed_action: Action | None = None
+    failure_count: int = 0
+    retry_at: float = 0
+
+    @property
+    def start_time(self) -> float:
+        return self.details.start_time if self.details else 0
+
+    @property
+    def may_be_paired(self) -> bool:
+        return self.membership != "not joined"
+
+    def record_failure(self, action: Action, error: LichessError, timeouts: Timeouts) -> None:
+        self.failure_count = self.failure_count + 1 if action == self.failed_action else 1
+        self.failed_action, self.error = action, str(error)
+        self.is_rejected = not error.is_retryable
+        delay = timeouts.arena_retry_delay
+        if action != "withdraw" and not error.may_have_succeeded:
+            delay = timeouts.rate_limit_backoff
+        delay *= 2 ** min(self.failure_count - 1, 20)
+        self.retry_at = time.time() + min(delay, MAX_RETRY_DELAY_SECONDS)
+        if error.status == 404 and action == "refresh":
+            self.is_closed = True
+
+    def clear_failure(self) -> None:
+        self.error, self.failed_action, self.failure_count, self.retry_at = None, None, 0, 0
+        self.is_rejected = False
+
+
+def _find_arena_problem(details: Arena, *, allow_chess960: bool) -> str | None:
+    if details.has_ended:
+        return "it has ended"
+    if not details.bots_allowed:
+        return "it does not allow bots"
+    if details.variant == CHESS960:
+        return None if allow_chess960 else "it is Chess960, and engine.chess960 is false"
+    if details.variant not in STANDARD_VARIANTS:
+        return f"the variant {details.variant} is unsupported"
+    return None
 
 
 class ArenaManager:
@@ -30,7 +92,7 @@ class ArenaManager:
         self._polled_teams: list[str] = []
         self.has_withdrawn = False
         self._arenas = {
-            arena_id: TrackedArena(arena_id, membership="unknown", is_adopted=True)
+            arena_id: TrackedArena(arena_id, membership="unknown", is_joined_externally=True)
             for arena_id in context.state_store.state.joined_arenas
         }
 
@@ -57,11 +119,11 @@ class ArenaManager:
             details = await self._client.get_arena(arena_id)
         except LichessError as error:
             raise OneplyError(f"Arena {arena_id} could not be read: {error}") from None
-        if problem := find_arena_problem(details, allow_chess960=self._allows_chess960):
+        if problem := _find_arena_problem(details, allow_chess960=self._allows_chess960):
             raise OneplyError(f"Cannot join arena {arena_id}: {problem}.")
         arena = self._track_arena(arena_id)
         arena.details, arena.password, arena.is_manual = details, password, True
-        arena.is_left = arena.is_closed = False
+        arena.is_leave_requested = arena.is_closed = False
         await self._apply_request(arena)
         if arena.is_rejected:
             arena.is_manual = False
@@ -75,7 +137,7 @@ class ArenaManager:
         arena = self._arenas.get(arena_id)
         if not arena or arena.is_closed or not self._is_requested(arena):
             raise OneplyError(f"The bot is not in arena {arena_id}.")
-        arena.is_left = True
+        arena.is_leave_requested = True
         await self._apply_request(arena)
         if arena.may_be_paired:
             return f"Withdrawing from arena {arena_id} failed ({arena.error}); the bot will retry."
@@ -84,12 +146,12 @@ class ArenaManager:
     def handle_arena_game(self, arena_id: str) -> None:
         """The bot has been paired, so it was a member even if it has not joined in this run."""
         if arena_id not in self._arenas:
-            self._track_arena(arena_id).is_adopted = True
+            self._track_arena(arena_id).is_joined_externally = True
             self._set_membership(self._arenas[arena_id], "joined")
         elif not ((arena := self._arenas[arena_id]).may_be_paired or arena.is_closed):
             self._set_membership(arena, "unknown")
 
-    def update(self) -> float:
+    def update_arenas(self) -> float:
         """Reserve slots and start the due requests. Return the seconds until the next deadline."""
         settings, now = self._context.config.arenas, time.time()
         for arena_id in settings.join:
@@ -134,14 +196,16 @@ class ArenaManager:
     async def _apply_request(self, arena: TrackedArena) -> None:
         await self._tasks.wait(arena.id)
         arena.clear_failure()
-        self.update()
+        self.update_arenas()
         self._context.request_update()
         await self._tasks.wait(arena.id)
 
     def _is_requested(self, arena: TrackedArena) -> bool:
         settings = self._context.config.arenas
         is_configured = arena.id in settings.join or arena.team_id in settings.teams
-        return (is_configured or arena.is_manual or arena.is_adopted) and not arena.is_left
+        return (
+            is_configured or arena.is_manual or arena.is_joined_externally
+        ) and not arena.is_leave_requested
 
     def _should_participate(self, arena: TrackedArena) -> bool:
         return (
@@ -182,7 +246,11 @@ class ArenaManager:
         return None if arena.membership == "joined" else "join"
 
     async def _run_action(self, arena: TrackedArena, action: Action) -> None:
-        actions = {"refresh": self._refresh, "join": self._join, "withdraw": self._withdraw}
+        actions = {
+            "refresh": self._refresh_details,
+            "join": self._send_join,
+            "withdraw": self._send_withdrawal,
+        }
         try:
             await actions[action](arena)
             if action != "refresh" or arena.failed_action == "refresh":
@@ -193,18 +261,18 @@ class ArenaManager:
         finally:
             self._context.request_update()
 
-    async def _refresh(self, arena: TrackedArena) -> None:
+    async def _refresh_details(self, arena: TrackedArena) -> None:
         details = arena.details = await self._client.get_arena(arena.id)
-        if problem := find_arena_problem(details, allow_chess960=self._allows_chess960):
+        if problem := _find_arena_problem(details, allow_chess960=self._allows_chess960):
             is_expected = arena.may_be_paired or arena.id not in self._context.config.arenas.join
             write_log = log.info if is_expected else log.warning
             write_log("not playing in arena", arena=arena.id, name=details.name, cause=problem)
             arena.is_closed = True
         if details.has_ended or details.is_withdrawn:  # A missed first move withdraws the player.
-            arena.is_adopted = False
+            arena.is_joined_externally = False
             self._set_membership(arena, "not joined")
 
-    async def _join(self, arena: TrackedArena) -> None:
+    async def _send_join(self, arena: TrackedArena) -> None:
         teams = arena.details.eligible_teams if arena.details else []
         team_id = arena.team_id if arena.team_id in teams else next(iter(teams), None)
         previous_membership = arena.membership
@@ -218,7 +286,7 @@ class ArenaManager:
         self._set_membership(arena, "joined")
         log.info("joined arena", arena=arena.id, url=f"{self._client.url}/tournament/{arena.id}")
 
-    async def _withdraw(self, arena: TrackedArena) -> None:
+    async def _send_withdrawal(self, arena: TrackedArena) -> None:
         self._set_membership(arena, "unknown")
         try:
             await self._client.withdraw_from_arena(arena.id)

@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from bot.lichess.schemas import Challenge, Player
-from bot.lichess.speeds import SPEEDS
-from bot.lichess.variants import FROM_POSITION, parse_start_position
+from bot.lichess.conventions import FROM_POSITION, SPEEDS, parse_start_position
+from bot.lichess.schemas import Challenge, LichessPlayer
 from bot.settings import ChallengeSettings
 
 DEFAULT_RATING = 1500
@@ -30,7 +29,7 @@ def find_rejection(
     )
 
 
-def _check_challenger(user: Player, settings: ChallengeSettings) -> Rejection | None:
+def _check_challenger(user: LichessPlayer, settings: ChallengeSettings) -> Rejection | None:
     if user.id in settings.block:
         return Rejection("generic", "challenges.block")
     if settings.allow and user.id not in settings.allow:
@@ -52,21 +51,18 @@ def _check_variant(
         challenge.variant or "", challenge.initial_fen, allow_chess960=True
     )
     if board is None:
-        return Rejection(
-            "variant" if allow_chess960 else "standard", "unsupported variant or position"
-        )
-    return (
-        Rejection("standard", "engine.chess960") if board.chess960 and not allow_chess960 else None
-    )
+        reason = "variant" if allow_chess960 else "standard"
+        return Rejection(reason, "unsupported variant or position")
+    if board.chess960 and not allow_chess960:
+        return Rejection("standard", "engine.chess960")
+    return None
 
 
 def _check_speed(challenge: Challenge, settings: ChallengeSettings) -> Rejection | None:
     if challenge.speed in settings.speeds:
         return None
-    index, accepted_indexes = (
-        SPEEDS.index(challenge.speed),
-        list(map(SPEEDS.index, settings.speeds)),
-    )
+    index = SPEEDS.index(challenge.speed)
+    accepted_indexes = list(map(SPEEDS.index, settings.speeds))
     reason = "timeControl"
     if accepted_indexes and index < min(accepted_indexes):
         reason = "tooFast"

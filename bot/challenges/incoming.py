@@ -1,21 +1,20 @@
 """Accepting, queueing and declining incoming challenges."""
 
 import asyncio
+import math
+import time
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import structlog
 
-from bot.challenges.context import ChallengeContext
+from bot.challenges.context import ChallengeContext, SlotReservation
 from bot.challenges.filter import Rejection, find_rejection
 from bot.challenges.matchmaker import Matchmaker
-from bot.challenges.opponent_limits import find_exceeded_limit
-from bot.challenges.queue import ChallengeQueue
-from bot.challenges.slots import SlotReservation
 from bot.concurrency import TaskRegistry
+from bot.lichess.client import RequestQueue
 from bot.lichess.errors import LichessError
-from bot.lichess.request_queue import RequestQueue
 from bot.lichess.schemas import Challenge, GameSummary
 from bot.status import ChallengeStatus
 
@@ -23,6 +22,33 @@ log = structlog.get_logger()
 
 MAX_ACCEPT_ATTEMPTS = 3
 MAX_LOOKUP_ATTEMPTS = 3
+
+
+class ChallengeQueue:
+    """The challenges that wait for a slot."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, tuple[Challenge, float]] = {}  # With the time of arrival.
+
+    def __contains__(self, challenge_id: str) -> bool:
+        return challenge_id in self._entries
+
+    def add_challenge(self, challenge: Challenge) -> None:
+        self._entries[challenge.id] = (challenge, time.monotonic())
+
+    def remove_challenge(self, challenge_id: str) -> None:
+        self._entries.pop(challenge_id, None)
+
+    def list_challenges(self) -> list[Challenge]:
+        """Humans first, and then in the order of arrival."""
+        challenges = (challenge for challenge, _ in self._entries.values())
+        return sorted(challenges, key=lambda challenge: challenge.challenger.is_bot)
+
+    def get_age(self, challenge_id: str) -> float:
+        return time.monotonic() - self._entries[challenge_id][1]
+
+    def get_max_age(self) -> float:
+        return max(map(self.get_age, self._entries), default=-math.inf)
 
 
 class IncomingChallengeManager:
@@ -45,7 +71,7 @@ class IncomingChallengeManager:
         is_accepted = any(item.challenge_id == challenge.id for item in self._slots.reservations)
         if not is_accepted and challenge.id not in self._queue:
             self._queue.add_challenge(challenge)
-            self.update()
+            self.update_queue()
             if challenge.id in self._queue:
                 log.info("challenge queued", **_get_log_fields(challenge))
 
@@ -65,7 +91,7 @@ class IncomingChallengeManager:
             self._release_reservation(matches[0])
         return matches[0] if matches else None
 
-    def update(self) -> float:
+    def update_queue(self) -> float:
         """Accept or decline what no longer has to wait. Return the seconds to the next expiry."""
         settings, waiting_challengers = self._context.config.challenges, set[str | None]()
         for challenge in self._queue.list_challenges():
@@ -100,7 +126,7 @@ class IncomingChallengeManager:
             return rejection
         if not context.is_accepting_games:
             return Rejection("later", "stopping" if context.is_stopping else "paused")
-        if limit := find_exceeded_limit(context, challenger.id or "", is_bot=challenger.is_bot):
+        if limit := context.find_exceeded_limit(challenger.id or "", is_bot=challenger.is_bot):
             return Rejection("later", limit)
         return None
 

@@ -6,7 +6,6 @@ import time
 from collections.abc import Iterable
 
 from bot.challenges.context import ChallengeContext
-from bot.challenges.opponent_limits import find_exceeded_limit
 from bot.lichess.errors import LichessError
 from bot.lichess.schemas import Account
 from bot.status import Quota, Quotas
@@ -46,7 +45,7 @@ class Matchmaker:
         self._consecutive_failures = 0
         self._found_no_opponent = False
 
-    def find_blocker(self) -> str | None:
+    def get_pause_reason(self) -> str | None:
         """Why matchmaking sends no challenges, apart from the slots and `get_delay`."""
         context, quotas = self._context, self.get_quotas()
         if not context.config.matchmaking.enabled:
@@ -168,6 +167,6 @@ class Matchmaker:
             user_id != context.account_id
             and user_id not in context.config.challenges.block
             and self._state_store.state.cooldown_until.get(user_id, 0) < time.time()
-            and not context.slots.has_closing_game(user_id)
-            and not find_exceeded_limit(context, user_id, is_bot=True)
+            and not context.slots.has_finished_session(user_id)
+            and not context.find_exceeded_limit(user_id, is_bot=True)
         )

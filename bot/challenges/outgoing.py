@@ -8,13 +8,12 @@ from collections.abc import Callable
 
 import structlog
 
-from bot.challenges.context import ChallengeContext
+from bot.challenges.context import ChallengeContext, SlotReservation
 from bot.challenges.matchmaker import Matchmaker
-from bot.challenges.slots import SlotReservation
 from bot.concurrency import TaskRegistry
+from bot.lichess.conventions import Clock, parse_clock
 from bot.lichess.errors import LichessError
 from bot.lichess.schemas import Challenge, GameSummary
-from bot.lichess.speeds import Clock, parse_clock
 from bot.status import ChallengeStatus
 from common.errors import OneplyError
 
@@ -54,7 +53,7 @@ class OutgoingChallengeManager:
             raise OneplyError(f"The challenge to {user_id} failed: {error}")
         return f"Challenged {user_id} to {clock}."
 
-    def handle_echo(self, challenge: Challenge) -> None:
+    def handle_own_challenge(self, challenge: Challenge) -> None:
         """The event stream repeats the account's own challenges, whoever created them."""
         if reservation := self._find_reservation(challenge.id, challenge.recipient.id):
             reservation.challenge_id = challenge.id
@@ -80,7 +79,7 @@ class OutgoingChallengeManager:
             self._release_reservation(reservation)
         return reservation
 
-    def update(self, *, is_online: bool) -> float:
+    def update_challenges(self, *, is_online: bool) -> float:
         """Send or cancel challenges. Return the seconds until the next one may be due."""
         context = self._context
         if context.is_stopping:
@@ -137,7 +136,7 @@ class OutgoingChallengeManager:
         return (
             not self._list_reservations()
             and self._slots.count_free(self._context.config, for_bot=True) > 0
-            and not self._matchmaker.find_blocker()
+            and not self._matchmaker.get_pause_reason()
         )
 
     def _select_clock(self) -> Clock:

@@ -3,11 +3,9 @@
 import re
 from functools import partial
 
-from bot.game.offers import get_recent_evaluations
 from bot.game.state import GameState
-from bot.lichess.client import LichessClient
+from bot.lichess.client import LichessClient, RequestQueue
 from bot.lichess.events import ChatLine
-from bot.lichess.request_queue import RequestQueue
 from bot.settings import MAX_CHAT_LENGTH, GameSettings
 from bot.storage.journal import Journal
 
@@ -41,7 +39,7 @@ class GameChat:
             response = HELP_TEXT.format(model=model_name[:40])
         elif self._state.rated and line.room != "spectator":
             response = "In a rated game I tell that to spectators only."
-        elif entries := get_recent_evaluations(self._state, self._journal, 1):
+        elif entries := self._journal.list_recent_evaluations(len(self._state.moves), 1):
             response = f"I give myself {entries[0].win_probability:.0%}."
         else:
             response = "I have no evaluation yet."

@@ -53,7 +53,7 @@ class GameManager:
         elif summary.id not in self._storage.game_log:  # It started while the stream was down.
             self._storage.sync_worker.request_backfill()
 
-    async def find_unattended_games(self) -> list[GameSummary]:
+    async def list_games_without_session(self) -> list[GameSummary]:
         """Check the sessions against Lichess's ongoing games, and return those that have none."""
         requested_at = time.monotonic()
         games = {game.id: game for game in await self._client.list_ongoing_games()}

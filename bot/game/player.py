@@ -9,17 +9,65 @@ from bot.concurrency import TaskRegistry
 from bot.game.chat import GameChat
 from bot.game.context import GameContext
 from bot.game.engine_supervisor import EngineRestartLimitError
-from bot.game.offers import OfferPolicy
 from bot.game.state import GameState
 from bot.lichess.client import OfferType
 from bot.lichess.errors import LichessError
 from bot.lichess.events import OpponentGone
+from bot.settings import GameSettings
 from bot.storage.journal import Journal, JournalEntry
 from engine.decision import MoveResult
 
+OFFER_TYPES: tuple[OfferType, ...] = ("draw", "takeback")
+RESIGN_MOVE_COUNT = 3
+DRAW_OFFER_RANGE = (0.45, 0.55)
+MIN_DRAW_OFFER_INTERVAL_PLIES = 20  # Lichess ignores more frequent offers.
 MAX_CLOCK_FRACTION_PER_RETRY = 1 / 4
 MIN_RETRY_DELAY_FRACTION = 1 / 5
 MIN_ENGINE_TIMEOUT_SECONDS = 0.5
+
+
+class OfferPolicy:
+    """When to offer or accept a draw, grant a takeback, or resign."""
+
+    def __init__(self, state: GameState, journal: Journal) -> None:
+        self._state, self._journal = state, journal
+        self._open_offers: set[OfferType] = set()
+        self._last_draw_offer_ply = 0
+
+    def take_new_offers(self) -> set[OfferType]:
+        """The opponent's offers that were not open at the previous call."""
+        previous_offers = self._open_offers
+        self._open_offers = set(filter(self._state.has_opponent_offer, OFFER_TYPES))
+        return self._open_offers - previous_offers
+
+    def should_accept(self, offer_type: OfferType, settings: GameSettings) -> bool:
+        if offer_type == "takeback":
+            policy = settings.takebacks
+            return policy == "always" or (policy == "casual" and not self._state.rated)
+        values = self._get_recent_win_probabilities(1)
+        return any(value < settings.accept_draw_below for value in values)
+
+    def should_resign(self, settings: GameSettings) -> bool:
+        if not settings.resign_below:
+            return False
+        values = self._get_recent_win_probabilities(RESIGN_MOVE_COUNT)
+        return len(values) == RESIGN_MOVE_COUNT and max(values) < settings.resign_below
+
+    def should_offer_draw(self, settings: GameSettings) -> bool:
+        """A true result counts as an offer made."""
+        move_count, ply = settings.offer_draw_after, len(self._state.moves)
+        if not move_count or ply < self._last_draw_offer_ply + MIN_DRAW_OFFER_INTERVAL_PLIES:
+            return False
+        values = self._get_recent_win_probabilities(move_count)
+        low, high = DRAW_OFFER_RANGE
+        if len(values) < move_count or not all(low <= value <= high for value in values):
+            return False
+        self._last_draw_offer_ply = ply
+        return True
+
+    def _get_recent_win_probabilities(self, count: int) -> list[float]:
+        entries = self._journal.list_recent_evaluations(len(self._state.moves), count)
+        return [entry.win_probability or 0 for entry in entries]
 
 
 class GamePlayer:

@@ -10,22 +10,22 @@ import structlog
 from bot.concurrency import TaskRegistry, wait_for_event
 from bot.game.chat import GameChat
 from bot.game.context import GameContext
-from bot.game.offers import get_recent_evaluations
 from bot.game.player import GamePlayer
 from bot.game.state import GameState
 from bot.lichess.client import MAX_ONGOING_GAMES
+from bot.lichess.conventions import FINAL_STATUSES, RUNNING_STATUSES, UNPLAYED_STATUSES, has_result
 from bot.lichess.errors import LichessError
 from bot.lichess.events import ChatLine, Event, GameFull, GameUpdate, MalformedEvent, OpponentGone
 from bot.lichess.schemas import GameSummary
-from bot.lichess.statuses import FINAL_STATUSES, RUNNING_STATUSES, UNPLAYED_STATUSES, has_result
 from bot.lichess.stream_reader import get_game_stream_delay, read_with_reconnect
 from bot.status import GameStatus
-from bot.storage.finished_game import FinishedGame
+from bot.storage.game_log import FinishedGame
 from bot.storage.journal import Journal
 from common.errors import OneplyError
 
 STREAM_FAILURES_BEFORE_LOOKUP = 3
 NOT_FOUND_STATUS = "notFound"
+_LOGGED_FIELDS = ("url", "opponent", "opponent_rating", "color", "rated", "speed", "clock")
 
 
 class GameSession:
@@ -97,7 +97,7 @@ class GameSession:
 
     def get_status(self) -> GameStatus:
         state = self.state
-        evaluations = get_recent_evaluations(state, self.journal, 1)
+        evaluations = self.journal.list_recent_evaluations(len(state.moves), 1)
         has_last_move = state.has_position and state.moves
         return GameStatus(
             id=state.id,
@@ -163,9 +163,7 @@ class GameSession:
         status = self.get_status()
         self._log.info(
             "game resumed" if len(full.state.moves.split()) >= 2 else "game started",
-            **status.model_dump(
-                include={"opponent", "opponent_rating", "color", "clock", "speed", "rated", "url"}
-            ),
+            **{name: getattr(status, name) for name in _LOGGED_FIELDS},
             **({"arena": status.arena_id} if status.arena_id else {}),
         )
 
@@ -180,11 +178,11 @@ class GameSession:
             self._end_game(update.status, update.winner)
         elif not self.final_status:
             self._was_seen_running = True
-            self._play(has_changed=has_changed, is_snapshot=is_snapshot)
+            self._act_on_position(has_changed=has_changed, is_snapshot=is_snapshot)
         if has_changed and state.has_position:
             self._context.observer.on_position(state, self.journal)
 
-    def _play(self, *, has_changed: bool, is_snapshot: bool) -> None:
+    def _act_on_position(self, *, has_changed: bool, is_snapshot: bool) -> None:
         if not self.state.is_supported:
             self._log.warning("resigning: unsupported variant", variant=self.state.variant)
             self._player.resign_game()
@@ -206,7 +204,7 @@ class GameSession:
             self._log.warning("playing a game that has no slot", cause=str(error))
         self._should_abort = False
         if not self.final_status:
-            self._play(has_changed=False, is_snapshot=True)
+            self._act_on_position(has_changed=False, is_snapshot=True)
 
     def _schedule_resync(self, cause: str) -> None:
         async def resync() -> None:

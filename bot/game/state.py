@@ -6,12 +6,17 @@ import time
 import chess
 
 from bot.lichess.client import OfferType
+from bot.lichess.conventions import (
+    CORRESPONDENCE,
+    FINAL_STATUSES,
+    KNOWN_VARIANTS,
+    STANDARD,
+    Clock,
+    parse_start_position,
+)
 from bot.lichess.events import GameFull, GameUpdate
-from bot.lichess.schemas import GameSummary, Player
-from bot.lichess.speeds import CORRESPONDENCE, Clock
-from bot.lichess.statuses import FINAL_STATUSES
-from bot.lichess.variants import KNOWN_VARIANTS, STANDARD, parse_start_position
-from bot.storage.finished_game import FinishedGame
+from bot.lichess.schemas import GameSummary, LichessPlayer
+from bot.storage.game_log import FinishedGame
 from common.fen import IncrementalBoard
 from engine.time_management import compute_move_time
 
@@ -26,7 +31,7 @@ class GameState:
     def __init__(self, summary: GameSummary, account_id: str) -> None:
         self.id, self._account_id = summary.id, account_id
         self.color = summary.color != "black"
-        self.players = {self.color: Player(id=account_id), not self.color: summary.opponent}
+        self.players = {self.color: LichessPlayer(id=account_id), not self.color: summary.opponent}
         self.rated, self.speed, self.variant = summary.rated, summary.speed, summary.variant
         self.arena_id = summary.arena_id
         self.clock: Clock | None = None
@@ -85,7 +90,7 @@ class GameState:
         return self._board.board
 
     @property
-    def opponent(self) -> Player:
+    def opponent(self) -> LichessPlayer:
         return self.players[not self.color]
 
     @property

@@ -1,15 +1,18 @@
 """The bot's Lichess requests as coroutines. berserk runs on worker threads, under a deadline."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from importlib.metadata import version
 from typing import Any, Literal, cast
+from urllib.parse import quote
 
 import structlog
 from pydantic import ValidationError
 
 from bot.concurrency import post_to_loop
 from bot.lichess.connection import Connection
+from bot.lichess.conventions import Clock
 from bot.lichess.errors import LichessError, translate_errors
 from bot.lichess.events import (
     ACCOUNT_EVENTS,
@@ -20,8 +23,6 @@ from bot.lichess.events import (
     parse_event,
 )
 from bot.lichess.schemas import Account, Arena, Challenge, GameExport, GameSummary, Schema
-from bot.lichess.speeds import Clock
-from bot.lichess.urls import quote_segment
 from bot.timeouts import Timeouts
 from common.errors import format_validation_error
 
@@ -30,9 +31,11 @@ log = structlog.get_logger()
 MAX_ONLINE_BOTS = 512
 MAX_ONGOING_GAMES = 50
 MAX_IDLE_CONNECTIONS = 8
+MAX_QUEUE_SIZE = 200
 
 type OfferType = Literal["draw", "takeback"]
 type EventHandler = Callable[[Event], None]
+type Request = Callable[[], Awaitable[None]]
 
 
 class LichessClient:
@@ -69,21 +72,23 @@ class LichessClient:
     async def create_challenge(self, username: str, clock: Clock, *, rated: bool) -> Challenge:
         return await self._request(
             lambda http: Challenge.model_validate(
-                http.api.challenges.create(quote_segment(username), rated, *clock)
+                http.api.challenges.create(_quote_segment(username), rated, *clock)
             )
         )
 
     async def accept_challenge(self, challenge_id: str) -> None:
-        await self._request(lambda http: http.api.challenges.accept(quote_segment(challenge_id)))
+        await self._request(lambda http: http.api.challenges.accept(_quote_segment(challenge_id)))
 
     async def decline_challenge(self, challenge_id: str, reason: str) -> None:
         await self._request(
-            lambda http: http.api.challenges.decline(quote_segment(challenge_id), cast(Any, reason))
+            lambda http: http.api.challenges.decline(
+                _quote_segment(challenge_id), cast(Any, reason)
+            )
         )
 
     async def cancel_challenge(self, challenge_id: str) -> None:
         """If the challenge was just accepted, this aborts its game."""
-        await self._request(lambda http: http.api.challenges.cancel(quote_segment(challenge_id)))
+        await self._request(lambda http: http.api.challenges.cancel(_quote_segment(challenge_id)))
 
     async def list_ongoing_games(self) -> list[GameSummary]:
         return await self._request(
@@ -124,7 +129,7 @@ class LichessClient:
 
         def export(http: Connection) -> list[GameExport]:
             games = http.api.games.export_by_player(
-                quote_segment(user_id), since=int(1000 * since), clocks=True
+                _quote_segment(user_id), since=int(1000 * since), clocks=True
             )
             return _parse_items(GameExport, games)
 
@@ -153,7 +158,7 @@ class LichessClient:
 
     async def stream_events(self, handle_event: EventHandler) -> None:
         """Call `handle_event` on the dispatcher for each event, until the stream ends."""
-        await self._stream(
+        await self._read_stream(
             lambda http: http.api.bots.stream_incoming_events(),
             ACCOUNT_EVENTS,
             StreamOpened,
@@ -161,7 +166,7 @@ class LichessClient:
         )
 
     async def stream_game(self, game_id: str, handle_event: EventHandler) -> None:
-        await self._stream(
+        await self._read_stream(
             lambda http: http.api.bots.stream_game_state(game_id),
             GAME_EVENTS,
             GameFull,
@@ -176,7 +181,7 @@ class LichessClient:
     def _open_connection(self) -> Connection:
         return Connection(self.url, self._token, self.user_agent, self.timeouts.stream_read_timeout)
 
-    def _call[T](self, function: Callable[[Connection], T], connection: Connection) -> T:
+    def _call_api[T](self, function: Callable[[Connection], T], connection: Connection) -> T:
         """Runs on the connection's worker."""
         with translate_errors(self._token):
             return function(connection)
@@ -189,7 +194,7 @@ class LichessClient:
         loop = asyncio.get_running_loop()
         idle_connections = self._idle_connections
         connection = idle_connections.pop() if idle_connections else self._open_connection()
-        response = connection.worker.submit(self._call, function, connection)
+        response = connection.worker.submit(self._call_api, function, connection)
         result: asyncio.Future[T] = loop.create_future()
 
         def handle_timeout() -> None:
@@ -211,7 +216,7 @@ class LichessClient:
         response.add_done_callback(handle_response)
         return result
 
-    async def _stream(
+    async def _read_stream(
         self,
         open_stream: Callable[[Connection], Iterable[object]],
         schemas: Mapping[str, type[Schema]],
@@ -240,7 +245,7 @@ class LichessClient:
 
         try:
             async with asyncio.timeout(timeout) as deadline:
-                await connection.worker.submit(self._call, read_events, connection)
+                await connection.worker.submit(self._call_api, read_events, connection)
         except TimeoutError:
             raise LichessError(f"the stream did not start within {timeout:g} s") from None
         finally:
@@ -256,3 +261,42 @@ def _parse_items[T: Schema](schema: type[T], items: Iterable[object]) -> list[T]
             cause = format_validation_error(error)
             log.warning("skipped a malformed list item", type=schema.__name__, cause=cause)
     return parsed_items
+
+
+def _quote_segment(text: str) -> str:
+    """Escape `text` as one path segment."""
+    # A dot is escaped twice, because requests decodes one level and then resolves "..".
+    return quote(text, safe="").replace(".", "%252E")
+
+
+class RequestQueue:
+    """For requests whose failure is harmless: chat messages and declines.
+
+    Sends one at a time, without retries, and backs off after a 429.
+    """
+
+    def __init__(self, name: str, timeouts: Timeouts) -> None:
+        self._name, self._timeouts = name, timeouts
+        self._requests: asyncio.Queue[Request] = asyncio.Queue(MAX_QUEUE_SIZE)
+        self._is_rate_limited = False
+
+    def enqueue(self, request: Request) -> None:
+        with suppress(asyncio.QueueFull):
+            self._requests.put_nowait(request)
+
+    async def run(self) -> None:
+        while True:
+            request = await self._requests.get()
+            try:
+                await request()
+            except LichessError as error:
+                log.warning("request failed", request=self._name, cause=str(error))
+                self._is_rate_limited = error.is_rate_limit
+            self._requests.task_done()
+            if self._is_rate_limited:
+                await asyncio.sleep(self._timeouts.rate_limit_backoff)
+                self._is_rate_limited = False
+
+    async def drain(self) -> None:
+        if not self._is_rate_limited:
+            await self._requests.join()

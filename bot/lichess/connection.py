@@ -11,7 +11,7 @@ import requests
 from requests.adapters import HTTPAdapter
 
 from bot.concurrency import Worker
-from bot.lichess.urls import is_loopback
+from bot.lichess.conventions import is_loopback
 
 
 class Connection:

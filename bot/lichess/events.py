@@ -13,7 +13,7 @@ from bot.lichess.schemas import (
     Fen,
     GameSummary,
     Id,
-    Player,
+    LichessPlayer,
     Schema,
     Seconds,
     Status,
@@ -60,8 +60,8 @@ class GameFull(Schema):
     """A field that is None is taken from the game's `GameSummary`."""
 
     state: GameUpdate
-    white: Player = Player()
-    black: Player = Player()
+    white: LichessPlayer = LichessPlayer()
+    black: LichessPlayer = LichessPlayer()
     variant: Variant | None = None
     initial_fen: Fen = chess.STARTING_FEN
     speed: str | None = None

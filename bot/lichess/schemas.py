@@ -22,9 +22,7 @@ from pydantic import (
 from pydantic.alias_generators import to_camel
 from pydantic_core import PydanticUseDefault
 
-from bot.lichess.speeds import CORRESPONDENCE, Clock
-from bot.lichess.urls import ID_PATTERN
-from bot.lichess.variants import STANDARD
+from bot.lichess.conventions import CORRESPONDENCE, ID_PATTERN, STANDARD, Clock
 
 type ColorName = Literal["white", "black"]
 type PlayerType = Literal["human", "bot", "ai"]  # "ai" is Lichess's own Stockfish.
@@ -76,7 +74,7 @@ class Schema(BaseModel):
             raise PydanticUseDefault from None
 
 
-class Player(Schema):
+class LichessPlayer(Schema):
     id: UserId | None = None  # None for an anonymous human and for the AI.
     name: str | None = None
     title: str | None = None
@@ -135,8 +133,8 @@ class Account(Schema):
 
 class Challenge(Schema):
     id: str
-    challenger: Player = Player()
-    recipient: Player = Field(default=Player(), validation_alias="destUser")
+    challenger: LichessPlayer = LichessPlayer()
+    recipient: LichessPlayer = Field(default=LichessPlayer(), validation_alias="destUser")
     variant: Variant | None = None
     initial_fen: Fen = chess.STARTING_FEN
     rated: bool | None = None
@@ -168,7 +166,7 @@ class GameSummary(Schema):
 
     id: Id = Field(validation_alias=AliasChoices("gameId", "id"))
     color: ColorName | None = None
-    opponent: Player = Player()
+    opponent: LichessPlayer = LichessPlayer()
     variant: Variant = STANDARD
     speed: str = "unknown"
     rated: bool = False
@@ -186,8 +184,12 @@ class GameExport(Schema):
     status: Status
     created_at: Seconds
     last_move_at: Seconds | None = None
-    white: Player = Field(default=Player(), validation_alias=AliasPath("players", "white"))
-    black: Player = Field(default=Player(), validation_alias=AliasPath("players", "black"))
+    white: LichessPlayer = Field(
+        default=LichessPlayer(), validation_alias=AliasPath("players", "white")
+    )
+    black: LichessPlayer = Field(
+        default=LichessPlayer(), validation_alias=AliasPath("players", "black")
+    )
     variant: Variant = STANDARD
     initial_fen: Fen | None = None
     speed: str = "unknown"

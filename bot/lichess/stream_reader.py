@@ -7,8 +7,7 @@ from collections.abc import Awaitable, Callable
 import structlog
 
 from bot.lichess.errors import LichessError
-from bot.rate_limits import RateLimits
-from bot.timeouts import Timeouts
+from bot.timeouts import RateLimits, Timeouts
 
 log = structlog.get_logger()
 

@@ -3,6 +3,7 @@
 import asyncio
 import json
 import secrets
+import socket
 import threading
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
@@ -12,8 +13,7 @@ import chess.pgn
 from aiohttp import web
 from aiohttp.typedefs import Handler, Middleware
 
-from bot.local_server.challenge import ServerChallenge
-from bot.local_server.protocol import HttpError
+from bot.local_server.game import HttpError, ServerChallenge
 from bot.local_server.state import EVENT_STREAM, ServerState
 
 NDJSON_CONTENT_TYPE = "application/x-ndjson"
@@ -27,38 +27,46 @@ class LocalLichessServer:
     def __init__(
         self,
         state: ServerState,
+        *,
+        routes: Sequence[web.RouteDef] = (),
         middlewares: Sequence[Middleware] = (),
         keep_alive_seconds: float = 7,
     ) -> None:
+        """`routes` adds endpoints, and `middlewares` see each request before its authorization."""
         self.state = state
         self.token = f"lip_{secrets.token_hex(10)}"
         self.scopes = "bot:play"
         self._keep_alive_seconds = keep_alive_seconds
         app = web.Application(middlewares=[*middlewares, self._authorize_request])
-        app.add_routes(self._build_routes())
+        app.add_routes([*self._build_routes(), *routes])
         self._runner = web.AppRunner(
             app, access_log=None, shutdown_timeout=0.1, handler_cancellation=True
         )
-        self.loop = asyncio.new_event_loop()
+        self._listener = socket.create_server(("127.0.0.1", 0))
+        self.url = f"http://127.0.0.1:{self._listener.getsockname()[1]}"
+        self.loop = asyncio.SelectorEventLoop()
         self.loop.run_until_complete(self._runner.setup())
-        self.loop.run_until_complete(web.TCPSite(self._runner, "127.0.0.1", 0).start())
-        self.url = f"http://127.0.0.1:{self._runner.addresses[0][1]}"
+        self.loop.run_until_complete(web.SockSite(self._runner, self._listener).start())
         self._thread = threading.Thread(target=self.loop.run_forever, name="server", daemon=True)
         self._thread.start()
 
     def close(self) -> None:
-        asyncio.run_coroutine_threadsafe(self._runner.cleanup(), self.loop).result()
+        asyncio.run_coroutine_threadsafe(self._shut_down(), self.loop).result()
         self.loop.call_soon_threadsafe(self.loop.stop)
         self._thread.join()
         self.loop.close()
+
+    async def _shut_down(self) -> None:
+        # asyncio leaks a connection that it accepts in the iteration in which its server closes.
+        self.loop.remove_reader(self._listener)
+        await asyncio.sleep(0)
+        await self._runner.cleanup()
 
     def _build_routes(self) -> list[web.RouteDef]:
         return [
             web.post("/api/token/test", self._test_token),
             web.get("/api/account", self._get_account),
             web.get("/api/account/playing", self._list_ongoing_games),
-            web.get("/api/users/status", self._get_user_statuses),
-            web.post("/api/bot/account/upgrade", self._upgrade_account),
             web.get("/api/stream/event", self._serve_stream),
             web.get("/api/bot/game/stream/{id}", self._serve_stream),
             web.post("/api/bot/game/{id}/{action:.+}", self._handle_game_action),
@@ -67,10 +75,6 @@ class LocalLichessServer:
             web.get("/api/bot/online", self._list_online_bots),
             web.get("/api/games/user/{user}", self._export_games),
             web.get("/game/export/{id}", self._export_game),
-            web.get("/api/team/{id}/arena", self._list_team_arenas),
-            web.get("/api/tournament/{id}", self._get_arena),
-            web.post("/api/tournament/{id}/join", self._join_arena),
-            web.post("/api/tournament/{id}/withdraw", self._withdraw_from_arena),
         ]
 
     @web.middleware
@@ -98,13 +102,6 @@ class LocalLichessServer:
         games = self.state.list_running_games()[:count]
         summaries = [game.serialize_summary(self.state.account) for game in games]
         return web.json_response({"nowPlaying": summaries})
-
-    async def _get_user_statuses(self, _: web.Request) -> web.Response:
-        return web.json_response([self.state.account.serialize_player() | {"online": True}])
-
-    async def _upgrade_account(self, _: web.Request) -> web.Response:
-        self.state.account.is_bot, self.state.account.allows_takebacks = True, False
-        return _build_ok_response()
 
     async def _serve_stream(self, request: web.Request) -> web.StreamResponse:
         name = request.match_info.get("id", EVENT_STREAM)
@@ -142,14 +139,14 @@ class LocalLichessServer:
                 if game.board.turn != color:
                     game.end_game("timeout", color)
             case ["chat"]:
-                form = await _read_form(request)
+                form = await read_form(request)
                 self.state.add_chat_line(game, self.state.account, form["room"], form["text"])
             case _:
                 raise HttpError(400, "This action is not available")
-        return _build_ok_response()
+        return build_ok_response()
 
     async def _create_challenge(self, request: web.Request) -> web.Response:
-        form = await _read_form(request)
+        form = await read_form(request)
         if not (recipient := self.state.users.get(request.match_info["user"].lower())):
             raise HttpError(400, "No such user")
         challenge = ServerChallenge(
@@ -168,23 +165,23 @@ class LocalLichessServer:
             case "accept":
                 self.state.accept_challenge(challenge_id)
             case "decline":
-                reason = (await _read_form(request)).get("reason", "generic")
+                reason = (await read_form(request)).get("reason", "generic")
                 self.state.decline_challenge(challenge_id, reason)
             case "cancel":
                 self.state.cancel_challenge(challenge_id)
             case _:
                 raise HttpError(404, "Not found")
-        return _build_ok_response()
+        return build_ok_response()
 
     async def _list_online_bots(self, request: web.Request) -> web.Response:
         count = min(int(request.query.get("nb", 100)), MAX_ONLINE_BOTS)
         users = [self.state.account, *self.state.users.values()]
         listed_bots = [user for user in users if user.is_bot and user.bio][:count]
-        return _build_ndjson_response(user.serialize_profile() for user in listed_bots)
+        return build_ndjson_response(user.serialize_profile() for user in listed_bots)
 
     async def _export_games(self, request: web.Request) -> web.Response:
         since = int(request.query.get("since", 0))
-        return _build_ndjson_response(
+        return build_ndjson_response(
             game.serialize_export()
             for game in reversed(self.state.games.values())
             if not game.is_running and 1000 * game.created_at >= since
@@ -196,35 +193,15 @@ class LocalLichessServer:
             return web.json_response(game.serialize_export())
         return web.Response(text=str(chess.pgn.Game.from_board(game.board)))
 
-    async def _list_team_arenas(self, request: web.Request) -> web.Response:
-        arenas = sorted(self.state.arenas.values(), key=lambda arena: -arena.starts_at)
-        team_id = request.match_info["id"]
-        return _build_ndjson_response(
-            arena.serialize_list_entry() for arena in arenas if arena.team_id == team_id
-        )
 
-    async def _get_arena(self, request: web.Request) -> web.Response:
-        return web.json_response(self.state.get_arena(request.match_info["id"]).serialize_details())
-
-    async def _join_arena(self, request: web.Request) -> web.Response:
-        form = await _read_form(request)
-        arena = self.state.get_arena(request.match_info["id"])
-        arena.add_player(form.get("team"), form.get("password"))
-        return _build_ok_response()
-
-    async def _withdraw_from_arena(self, request: web.Request) -> web.Response:
-        self.state.get_arena(request.match_info["id"]).is_withdrawn = True
-        return _build_ok_response()
-
-
-async def _read_form(request: web.Request) -> Any:
+async def read_form(request: web.Request) -> Any:
     return await (request.json() if request.content_type == "application/json" else request.post())
 
 
-def _build_ok_response() -> web.Response:
+def build_ok_response() -> web.Response:
     return web.json_response({"ok": True})
 
 
-def _build_ndjson_response(values: Iterable[object]) -> web.Response:
+def build_ndjson_response(values: Iterable[object]) -> web.Response:
     text = "".join(f"{json.dumps(value)}\n" for value in values)
     return web.Response(text=text, content_type=NDJSON_CONTENT_TYPE)

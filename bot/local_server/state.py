@@ -3,16 +3,12 @@
 import asyncio
 from collections.abc import Iterable
 
-from bot.local_server.arena import ServerArena
-from bot.local_server.challenge import ServerChallenge
-from bot.local_server.game import ServerGame
-from bot.local_server.protocol import HttpError, Json
-from bot.local_server.users import User
+from bot.local_server.game import HttpError, ServerChallenge, ServerGame
+from bot.local_server.users import Json, User
 
 EVENT_STREAM = "events"  # A game's stream is named by the game's id.
 MAX_DELAYED_PLIES = 160  # After these, local opponents move at once.
 MAX_CHAT_LENGTH = 140
-PAIRING_INTERVAL_SECONDS = 0.1
 
 EventQueue = asyncio.Queue[Json | None]  # None closes the stream.
 
@@ -23,7 +19,6 @@ class ServerState:
         self.users = {user.id: user for user in users}
         self.challenges: dict[str, ServerChallenge] = {}
         self.games: dict[str, ServerGame] = {}
-        self.arenas: dict[str, ServerArena] = {}
         self.streams: dict[str, EventQueue] = {}
         self._move_delay = move_delay
 
@@ -61,11 +56,6 @@ class ServerState:
             raise HttpError(404, "No such game")
         return self.games[game_id]
 
-    def get_arena(self, arena_id: str) -> ServerArena:
-        if arena_id not in self.arenas:
-            raise HttpError(404, "No such tournament")
-        return self.arenas[arena_id]
-
     def add_challenge(self, challenge: ServerChallenge) -> None:
         self.challenges[challenge.id] = challenge
         self.publish_event(EVENT_STREAM, {"type": "challenge", "challenge": challenge.serialize()})
@@ -98,10 +88,6 @@ class ServerState:
         self._schedule_opponent_move(game)
         return game
 
-    def add_arena(self, arena: ServerArena) -> None:
-        self.arenas[arena.id] = arena
-        self._pair_players(arena, None)
-
     def add_chat_line(self, game: ServerGame, user: User, room: str, text: str) -> None:
         if not 0 < len(text) <= MAX_CHAT_LENGTH:
             raise HttpError(400, f"The text must have 1 to {MAX_CHAT_LENGTH} characters")
@@ -116,24 +102,6 @@ class ServerState:
         if challenge_id not in self.challenges:
             raise HttpError(404, "No such challenge")
         return self.challenges.pop(challenge_id)
-
-    def _pair_players(self, arena: ServerArena, game: ServerGame | None) -> None:
-        """A joined bot is paired whether or not it is online or playing elsewhere."""
-        if game and not game.is_running:
-            has_lost = game.winner != game.get_color(self.account)
-            arena.is_withdrawn |= game.status == "noStart" and has_lost
-            game = None
-        if arena.is_pairing and not game:
-            terms = ServerChallenge(
-                challenger=arena.opponent,
-                recipient=self.account,
-                base_seconds=arena.base_seconds,
-                arena_id=arena.id,
-            )
-            game = self.start_game(terms)
-        if not arena.has_finished:
-            loop = asyncio.get_running_loop()
-            loop.call_later(PAIRING_INTERVAL_SECONDS, self._pair_players, arena, game)
 
     def _handle_game_change(self, game: ServerGame) -> None:
         self.publish_event(game.id, game.serialize_state())

@@ -4,10 +4,10 @@ import math
 import random
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import chess
 
-from bot.local_server.protocol import Json
 from engine.safeguards.finisher.quiescence import PIECE_VALUES, QuiescenceSearch
 
 GLICKO_Q = math.log(10) / 400
@@ -16,6 +16,8 @@ NEW_BOT_DEVIATION = 500
 MIN_DEVIATION = 60
 PROVISIONAL_DEVIATION = 110
 MAX_RATING_CHANGE = 700
+
+type Json = dict[str, Any]
 
 
 @dataclass

@@ -7,9 +7,8 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, BaseModel, Field, PlainSerializer, ValidationError
 
-from bot.lichess.statuses import DRAW_STATUSES
-from bot.lichess.variants import STANDARD, STANDARD_VARIANTS
-from bot.storage.jsonl import read_lines
+from bot.lichess.conventions import DRAW_STATUSES, STANDARD, STANDARD_VARIANTS
+from bot.storage.files import read_json_lines
 from common.errors import format_validation_error
 
 GAMES_FILE = "games.jsonl"
@@ -18,7 +17,7 @@ PRACTICE_DIRECTORY = "practice"  # Inside the data directory, with the same layo
 FORMAT_VERSION = 1
 SCORE_BY_RESULT = {"win": 1.0, "draw": 0.5, "loss": 0.0}
 
-type GameResult = Literal["win", "draw", "loss"]
+type BotResult = Literal["win", "draw", "loss"]
 
 
 def _validate_timestamp(value: datetime.datetime) -> datetime.datetime:
@@ -42,7 +41,7 @@ class GameRecord(BaseModel):
     rated: bool
     speed: str
     color: str | None = None
-    result: GameResult
+    result: BotResult
     status: str | None = None
     opponent: str | None = None
     opponent_rating: _Rating | None
@@ -89,7 +88,7 @@ class GameLogContents:
 
 def read_game_log(data_directory: Path) -> GameLogContents:
     contents, records = GameLogContents(), {}
-    for line_number, line in read_lines(data_directory / GAMES_FILE):
+    for line_number, line in read_json_lines(data_directory / GAMES_FILE):
         if line is None:
             contents.errors[line_number] = "not a JSON object"
             continue

@@ -3,13 +3,14 @@
 import asyncio
 import re
 from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from bot.concurrency import Worker
-from bot.lichess.urls import ID_PATTERN
-from bot.storage.jsonl import append_line, read_lines
+from bot.lichess.conventions import ID_PATTERN
+from bot.storage.files import append_line, read_json_lines
 
 JOURNAL_DIRECTORY = "running"
 WRITE_DELAY_SECONDS = 0.001  # So that the write does not compete with sending the move for the GIL.
@@ -40,6 +41,12 @@ class Journal:
         """Create the file if it is missing: it marks the game as not yet recorded."""
         self.entries = await self._disk_worker.submit(_read_entries, self._path) | self.entries
 
+    def list_recent_evaluations(self, ply: int, count: int) -> list[JournalEntry]:
+        """The latest `count` entries up to `ply` that have a win probability, newest first."""
+        entries = map(self.entries.get, range(ply, -1, -1))
+        evaluated = (entry for entry in entries if entry and entry.win_probability is not None)
+        return list(islice(evaluated, count))
+
     def add_entry(self, entry: JournalEntry) -> None:
         self.entries[entry.ply] = entry
         asyncio.get_running_loop().call_later(WRITE_DELAY_SECONDS, self._write_entry, entry)
@@ -62,7 +69,7 @@ def _read_entries(path: Path) -> dict[int, JournalEntry]:
     entries = {}
     with suppress(OSError):
         path.parent.mkdir(exist_ok=True)
-        for _, line in read_lines(path):
+        for _, line in read_json_lines(path):
             with suppress(ValidationError):
                 entry = JournalEntry.model_validate(line)
                 entries[entry.ply] = entry

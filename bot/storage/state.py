@@ -1,8 +1,9 @@
-"""`state.json`: what the bot keeps between runs, besides its games."""
+"""`state.json`: what the bot keeps between runs, and rebuilding it from the game log."""
 
+import shutil
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import structlog
@@ -10,9 +11,10 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
 from bot.concurrency import Worker
-from bot.storage.durable_write import write_durably
+from bot.storage.files import write_durably
+from bot.storage.game_record import GameRecord
 from bot.timeouts import DAY
-from common.errors import format_validation_error
+from common.errors import OneplyError, format_validation_error
 
 log = structlog.get_logger()
 
@@ -98,3 +100,50 @@ def _write_state(path: Path, text: str) -> None:
         write_durably(path, text)
     except OSError as error:
         log.error("state not saved", cause=str(error))
+
+
+def load_state(data_directory: Path, records: Sequence[GameRecord], account_id: str) -> BotState:
+    """Raise OneplyError if `data_directory` belongs to an account other than `account_id`."""
+    path = data_directory / STATE_FILE
+    state, problem = read_state(data_directory)
+    if problem:
+        with suppress(OSError):
+            shutil.copyfile(path, path.with_name(f"{STATE_FILE}.corrupt"))
+        if "first_started" not in state.model_fields_set:  # The bot was running at the last write.
+            state.first_started = min(state.first_started, path.stat().st_mtime)
+    elif records and not path.exists():
+        problem = "the file is missing"
+    if problem:
+        log.warning(f"recovering {STATE_FILE} from the game log", cause=problem, path=str(path))
+        _recover_state(state, records)
+    if state.account not in ("", account_id):
+        raise OneplyError(
+            f"{data_directory} holds the games of {state.account}. "
+            f"Give {account_id} its own data_dir."
+        )
+    state.account = account_id
+    return state
+
+
+def _recover_state(state: BotState, records: Sequence[GameRecord]) -> None:
+    if not records:
+        return
+    state.account = state.account or records[-1].account or ""
+    # A game that started before this time and is not in the log has a journal.
+    state.first_started = min(state.first_started, records[0].finished_at.timestamp())
+    state.bot_games_at = state.bot_games_at or [
+        record.finished_at.timestamp()
+        for record in records
+        if record.opponent_is_bot and record.opponent_type != "ai"
+    ]
+    state.challenged_at = state.challenged_at or list(state.bot_games_at)  # An estimate.
+    state.started_games = state.started_games or [
+        StartedGame(
+            game_id=record.game_id,
+            opponent_id=(record.opponent or "").lower(),
+            started_at=record.finished_at.timestamp(),
+        )
+        for record in records
+        if not record.arena_id
+    ]
+    state.prune_expired_entries()

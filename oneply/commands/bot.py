@@ -1,14 +1,14 @@
 """`oneply bot`"""
 
+import math
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
+from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
-from oneply.flags import (
-    PORT,
-    POSITIVE_INTEGER,
-    ConfigFlag,
-)
+from oneply.flags import PORT, POSITIVE_INTEGER, ConfigFlag
 
 
 def run_bot(
@@ -29,6 +29,29 @@ def run_bot(
         local: Play on the practice server instead.
         dashboard: Show the games on a local page, on PORT or else on port 8641.
     """
-    from oneply.handlers import bot
+    from bot.lichess.authentication import read_token
+    from bot.runner import lock_data_directory, run_on_lichess
+    from bot.storage.game_record import PRACTICE_DIRECTORY
+    from oneply.config import find_config_file, load_config, reload_config
 
-    bot.run_bot(config, games, local, dashboard)
+    # If this file disappears, a reload must fail and not fall back to the defaults.
+    config_path = config or find_config_file()
+    settings, reload_settings = load_config(config_path), partial(reload_config, config_path)
+    token = "" if local else read_token()
+    data_directory = settings.data_dir / PRACTICE_DIRECTORY if local else settings.data_dir
+    with lock_data_directory(data_directory), _open_dashboard(dashboard, data_directory):
+        if local:
+            from oneply.local_play import run_local_bot  # It imports aiohttp.
+
+            run_local_bot(settings, reload_settings, games or math.inf)
+        else:
+            run_on_lichess(settings, token, reload_settings, games or math.inf)
+
+
+def _open_dashboard(ports: list[int] | None, data_directory: Path) -> AbstractContextManager[None]:
+    """`ports` is None without --dashboard, and empty if that flag has no value."""
+    if ports is None:
+        return nullcontext()
+    from oneply.web.dashboard import run_dashboard
+
+    return run_dashboard(ports[-1] if ports else None, data_directory)

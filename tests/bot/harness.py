@@ -1,4 +1,8 @@
-"""A bot on a local server, in this process with short timeouts or as the real command."""
+"""A bot on a local server, in this process or as the real command.
+
+No timeout expires by accident: each is longer than any test, and only retry delays and polling
+intervals are short. A test shortens the timeout that its fault needs, or advances the clock.
+"""
 
 import asyncio
 import dataclasses
@@ -7,59 +11,50 @@ import math
 import os
 import subprocess
 import threading
-import time
 from concurrent.futures import Future
+from contextlib import suppress
 
+from benchmarks.mock_lichess.driver import ServerDriver
 from bot.bot import Bot
-from bot.control.protocol import ControlRequest
+from bot.control import ControlRequest
 from bot.game.context import GameObserver
 from bot.game.engine_supervisor import EngineSupervisor
 from bot.lichess.authentication import authenticate
 from bot.lichess.client import LichessClient
-from bot.local_server.driver import ServerDriver
 from bot.local_server.state import EVENT_STREAM
 from bot.local_server.users import User
-from bot.rate_limits import RateLimits
 from bot.settings import Config
-from bot.storage.jsonl import read_lines
-from bot.timeouts import Timeouts
+from bot.storage.files import read_json_lines
+from bot.timeouts import RateLimits, Timeouts
 from tests.support import ONEPLY, TIMEOUT_SECONDS, wait_until
 
-NEVER = 10 * TIMEOUT_SECONDS
+LONG_TIMEOUT_SECONDS = 10 * TIMEOUT_SECONDS
+SHORT_DELAY_SECONDS = 0.02
+LONG_TIMEOUTS = {name: LONG_TIMEOUT_SECONDS for name in vars(Timeouts()) if "timeout" in name}
 TEST_TIMEOUTS = Timeouts(
-    stream_read_timeout=1.5,
-    stream_replay_delay=0.05,
-    initial_backoff=0.02,
-    max_backoff=0.2,
-    rate_limit_backoff=1,
-    game_stream_backoff_step=0.01,
-    game_stream_max_backoff=0.05,
-    game_stream_max_error_backoff=0.1,
-    game_stream_rate_limit_backoff=0.3,
-    game_resync_delay=0.05,
-    game_lookup_interval=0.1,
-    game_lookup_margin=0.5,
-    game_finish_timeout=0.3,
-    ongoing_games_interval=NEVER,  # Polling would hide a fault in the handling of events.
-    move_retry_delay=0.03,
-    move_rate_limit_delay=0.1,
-    move_ack_timeout=0.5,
-    game_action_retry_delay=0.1,
-    accept_retry_delay=0.02,
-    unconfirmed_accept_timeout=0.3,
-    challenge_timeout=0.5,
-    cancel_retry_delay=0.02,
-    matchmaking_backoff=0.05,
-    quota_check_interval=0.05,
-    arena_poll_interval=0.2,
-    arena_retry_delay=0.02,
-    team_poll_interval=0.2,
-    rating_refresh_interval=0.05,
-    backfill_interval=0.05,
-    sync_retry_delay=0.1,
-    storage_retry_delay=0.2,
+    **LONG_TIMEOUTS,
+    ongoing_games_interval=LONG_TIMEOUT_SECONDS,  # Polling would hide a fault in handling events.
+    game_lookup_margin=LONG_TIMEOUT_SECONDS,
+    **{
+        name: SHORT_DELAY_SECONDS
+        for name in vars(Timeouts())
+        if name.endswith(("_delay", "_backoff", "_step", "_interval"))
+        and name not in ("ongoing_games_interval", "heartbeat_interval")
+    },
 )
-TEST_RATE_LIMITS = RateLimits(event_stream_interval=0.05, throttled_move_interval=0.05)
+TEST_RATE_LIMITS = RateLimits(
+    event_stream_interval=SHORT_DELAY_SECONDS, throttled_move_interval=SHORT_DELAY_SECONDS
+)
+
+
+class AdvanceableEventLoop(asyncio.SelectorEventLoop):
+    skipped_seconds = 0
+
+    def time(self):
+        return super().time() + self.skipped_seconds
+
+    def advance_clock(self, seconds):
+        self.skipped_seconds += seconds
 
 
 class BotHarness(ServerDriver):
@@ -74,14 +69,15 @@ class BotHarness(ServerDriver):
             "data_dir": str(self.data_directory),
             **sections,
             "matchmaking": {"enabled": False, "pause_seconds": 0} | sections.get("matchmaking", {}),
+            "game": {"abort_after": LONG_TIMEOUT_SECONDS} | sections.get("game", {}),
             "lichess": {"url": self.server.url} | sections.get("lichess", {}),
         }
 
     def start_bot(self, game_limit=math.inf, load_engine=None, timeouts=(), limits=(), **sections):
         self.data_directory.mkdir(exist_ok=True)
         self.sections = sections  # A reload reads these again.
-        timeouts = dataclasses.replace(TEST_TIMEOUTS, **dict(timeouts))
-        client = LichessClient(self.server.url, self.server.token, timeouts)
+        self._timeouts = dataclasses.replace(TEST_TIMEOUTS, **dict(timeouts))
+        client = LichessClient(self.server.url, self.server.token, self._timeouts)
         config = self._load_config()
         self.bot = Bot(
             config,
@@ -93,7 +89,8 @@ class BotHarness(ServerDriver):
             observer=GameObserver(),
             game_limit=game_limit,
         )
-        self.exit_result, self._loop = Future(), asyncio.new_event_loop()
+        self.exit_result, self._loop = Future(), AdvanceableEventLoop()
+        self._task = self._loop.create_task(self.bot.run())
         threading.Thread(target=self._run_bot, daemon=True).start()
 
     def stop_bot(self):
@@ -103,12 +100,42 @@ class BotHarness(ServerDriver):
     def wait_for_exit(self):
         self.exit_result.result(TIMEOUT_SECONDS)
 
+    def set_timeouts(self, **timeouts):
+        """It affects only the timers that the bot starts afterwards."""
+        vars(self._timeouts).update(timeouts)
+
+    def wrap_with_timeouts(self, fault, **timeouts):
+        """Return a fault that sets `timeouts` when its request arrives, then applies `fault`."""
+
+        def apply_fault(request, handler):
+            self.set_timeouts(**timeouts)
+            return fault(request, handler)
+
+        return apply_fault
+
+    def advance_clock(self, seconds):
+        """Expire the dispatcher's timers that are due within `seconds`."""
+        self._loop.call_soon_threadsafe(self._loop.advance_clock, seconds)
+
+    def hold_request(self, path_pattern):
+        """Return a function that lets the server handle the next matching request."""
+        released = asyncio.Event()
+
+        async def wait_for_release(request, handler):
+            await released.wait()
+            return await handler(request)
+
+        self.inject_fault(path_pattern, wait_for_release)
+        return lambda: self.run_on_server_loop(released.set)
+
     def wait_until_online(self):
         wait_until(lambda: EVENT_STREAM in self.state.streams)
 
     def send_control(self, action, target="", option=""):
         request = ControlRequest(action=action, target=target, option=option)
-        future = asyncio.run_coroutine_threadsafe(self.bot.handle_request(request), self._loop)
+        future = asyncio.run_coroutine_threadsafe(
+            self.bot.control.handle_request(request), self._loop
+        )
         return future.result(TIMEOUT_SECONDS)
 
     def get_status(self):
@@ -167,7 +194,7 @@ class BotHarness(ServerDriver):
         return self.wait_for_record(game)
 
     def read_records(self):
-        return [line for _, line in read_lines(self.data_directory / "games.jsonl") if line]
+        return [line for _, line in read_json_lines(self.data_directory / "games.jsonl") if line]
 
     def wait_for_record(self, game):
         (record,) = wait_until(
@@ -179,14 +206,11 @@ class BotHarness(ServerDriver):
         for process in self._processes:
             process.kill()
             process.communicate()
-        self.clear_faults()
         if self.bot and not self.exit_result.done():
-            self._loop.call_soon_threadsafe(self.bot.stop)
-            deadline = time.monotonic() + TIMEOUT_SECONDS
-            while not self.exit_result.done():
-                assert time.monotonic() < deadline, "the bot did not exit"
-                self.run_on_server_loop(self.abort_running_games)
-                time.sleep(0.02)
+            self.set_timeouts(shutdown_timeout=0)
+            with suppress(RuntimeError):  # The bot has just exited, and its loop is closed.
+                self._loop.call_soon_threadsafe(self._task.cancel)
+            self.exit_result.exception(TIMEOUT_SECONDS)
         super().close()
 
     def abort_running_games(self):
@@ -198,7 +222,7 @@ class BotHarness(ServerDriver):
 
     def _run_bot(self):
         try:
-            asyncio.run(self.bot.run(), loop_factory=lambda: self._loop)
-            self.exit_result.set_result(None)
-        except Exception as error:
+            asyncio.run(asyncio.wait([self._task]), loop_factory=lambda: self._loop)
+            self.exit_result.set_result(self._task.result())
+        except (Exception, asyncio.CancelledError) as error:
             self.exit_result.set_exception(error)

@@ -1,19 +1,11 @@
 import math
-import time
 
 import pytest
 
-from bot.local_server.arena import ServerArena
-from bot.local_server.faults import make_error_response, reset_after_handling
+from benchmarks.mock_lichess.faults import make_error_response, reset_after_handling
 from bot.local_server.users import User
 from common.errors import OneplyError
 from tests.support import wait_until
-
-
-def add_arena(harness, starts_in=0, **fields):
-    arena = ServerArena(opponent=User("Rival"), starts_at=time.time() + starts_in, **fields)
-    harness.run_on_server_loop(harness.state.add_arena, arena)
-    return arena
 
 
 def wait_for_arena_game(harness):
@@ -25,16 +17,17 @@ def wait_for_arena_game(harness):
 
 
 def test_configured_arena_is_played_and_recorded_with_its_id(harness):
-    arena = add_arena(harness)
+    arena = harness.add_arena()
     harness.add_users(User("Robo"))
     harness.start_bot(
         game_limit=4,  # More than the limit on games in a row with one opponent.
         arenas={"join": f"https://lichess.org/tournament/{arena.id}"},
         game={"abort_after": 0.01},
-        matchmaking={"enabled": True},
         lichess={"concurrency": 2},
-        timeouts={"stream_replay_delay": 1},
     )
+    wait_until(lambda: arena.has_joined)
+    harness.sections["matchmaking"] = {"enabled": True}
+    harness.send_control("reload")
     for index in range(4):
         game = wait_for_arena_game(harness)
         if index == 3:
@@ -46,7 +39,7 @@ def test_configured_arena_is_played_and_recorded_with_its_id(harness):
 
 
 def test_upcoming_arena_reserves_slot_and_pauses_matchmaking_until_it_ends(harness):
-    arena = add_arena(harness, starts_in=300)
+    arena = harness.add_arena(starts_in=300)
     harness.start_bot(arenas={"join": [arena.id]}, matchmaking={"enabled": True})
     wait_until(lambda: arena.has_joined)
     challenge_id = harness.send_challenge()
@@ -58,7 +51,7 @@ def test_upcoming_arena_reserves_slot_and_pauses_matchmaking_until_it_ends(harne
 
 
 def test_distant_arena_is_joined_without_reserving_slot(harness):
-    arena = add_arena(harness, starts_in=5000)
+    arena = harness.add_arena(starts_in=5000)
     harness.start_bot(arenas={"join": [arena.id]})
     wait_until(lambda: arena.has_joined)
     assert harness.play_until_opponent_resigns(harness.start_game())["arena_id"] is None
@@ -68,22 +61,22 @@ def test_distant_arena_is_joined_without_reserving_slot(harness):
 
 def test_team_arenas_are_joined_if_playable(harness):
     ignored_arenas = [
-        add_arena(harness, team_id="club", allows_bots=False),
-        add_arena(harness, team_id="club", variant="atomic"),
-        add_arena(harness, team_id="club", starts_in=-10_000),
-        add_arena(harness, team_id="club", starts_in=100_000),
-        add_arena(harness, team_id="other"),
+        harness.add_arena(team_id="club", allows_bots=False),
+        harness.add_arena(team_id="club", variant="atomic"),
+        harness.add_arena(team_id="club", starts_in=-10_000),
+        harness.add_arena(team_id="club", starts_in=100_000),
+        harness.add_arena(team_id="other"),
     ]
     harness.start_bot(arenas={"teams": ["Club"]})
     wait_until(lambda: harness.find_requests("team/club/arena"))
-    arena = add_arena(harness, team_id="club", is_team_battle=True)
+    arena = harness.add_arena(team_id="club", is_team_battle=True)
     assert harness.play_until_opponent_resigns(wait_for_arena_game(harness))["arena_id"] == arena.id
     assert not any(harness.find_requests(f"{ignored.id}/join") for ignored in ignored_arenas)
 
 
 def test_started_arena_is_joined_once_slot_is_free(harness):
     harness.start_bot()
-    game, arena = harness.start_game(), add_arena(harness)
+    game, arena = harness.start_game(), harness.add_arena()
     assert "no slot is free" in harness.send_control("join", arena.id).message
     harness.send_challenge(User("Waiting"))
     assert not arena.has_joined
@@ -93,7 +86,7 @@ def test_started_arena_is_joined_once_slot_is_free(harness):
 
 
 def test_simultaneous_arenas_do_not_exceed_concurrency(harness):
-    arenas = [add_arena(harness), add_arena(harness)]
+    arenas = [harness.add_arena(), harness.add_arena()]
     harness.start_bot(arenas={"join": [arena.id for arena in arenas]})
     harness.play_until_opponent_resigns(wait_for_arena_game(harness))
     (joined_arena,) = [arena for arena in arenas if arena.has_joined]
@@ -116,12 +109,12 @@ def test_simultaneous_arenas_do_not_exceed_concurrency(harness):
 def test_control_join_reports_why_it_failed_and_frees_slot(harness, fields, message):
     harness.start_bot()
     with pytest.raises(OneplyError, match=message):
-        harness.send_control("join", add_arena(harness, **fields).id)
+        harness.send_control("join", harness.add_arena(**fields).id)
     assert harness.wait_for_decline_reason(harness.send_challenge()) is None
 
 
 def test_pause_reload_and_leave_withdraw(harness):
-    arena = add_arena(harness, starts_in=300)
+    arena = harness.add_arena(starts_in=300)
     harness.start_bot(arenas={"join": [arena.id]})
     wait_until(lambda: arena.has_joined)
     for action, is_withdrawn in (("pause", True), ("resume", False)):
@@ -131,7 +124,7 @@ def test_pause_reload_and_leave_withdraw(harness):
     harness.send_control("reload")
     wait_until(lambda: arena.is_withdrawn)
 
-    private_arena = add_arena(harness, starts_in=300, password="secret")
+    private_arena = harness.add_arena(starts_in=300, password="secret")
     assert "Joined" in harness.send_control("join", private_arena.id, "secret").message
     assert "Left" in harness.send_control("leave", private_arena.id).message
     assert private_arena.is_withdrawn
@@ -140,7 +133,7 @@ def test_pause_reload_and_leave_withdraw(harness):
 
 
 def test_stop_retries_withdrawal_and_finishes_last_game(harness):
-    arena = add_arena(harness)
+    arena = harness.add_arena()
     harness.inject_fault("join", reset_after_handling)
     harness.inject_fault("withdraw", make_error_response(502), count=2)
     harness.start_bot(arenas={"join": [arena.id]})
@@ -152,7 +145,7 @@ def test_stop_retries_withdrawal_and_finishes_last_game(harness):
 
 
 def test_game_paired_during_withdrawal_is_played(harness):
-    arena = add_arena(harness, starts_in=300)
+    arena = harness.add_arena(starts_in=300)
     harness.start_bot(arenas={"join": [arena.id]})
     wait_until(lambda: arena.has_joined)
     harness.drop_events(lambda _, event: event and event["type"] == "gameStart")
@@ -163,7 +156,7 @@ def test_game_paired_during_withdrawal_is_played(harness):
 
 
 def test_bot_rejoins_after_automatic_withdrawal(harness):
-    arena = add_arena(harness, starts_in=300)
+    arena = harness.add_arena(starts_in=300)
     harness.start_bot(arenas={"join": [arena.id]})
     wait_until(lambda: arena.has_joined)
     arena.is_withdrawn = True
@@ -171,7 +164,7 @@ def test_bot_rejoins_after_automatic_withdrawal(harness):
 
 
 def test_failed_withdrawal_does_not_block_exit_and_next_run_withdraws(harness):
-    arena = add_arena(harness, starts_in=300)
+    arena = harness.add_arena(starts_in=300)
     harness.start_bot()
     harness.send_control("join", arena.id)
     harness.inject_fault("withdraw", make_error_response(502), count=math.inf)

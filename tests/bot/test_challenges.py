@@ -2,10 +2,17 @@
 
 import pytest
 
-from bot.local_server.faults import make_error_response, reset_after_handling, reset_connection
+from benchmarks.mock_lichess.faults import (
+    make_error_response,
+    reset_after_handling,
+    reset_connection,
+)
+from bot.challenges.filter import find_rejection
+from bot.lichess.schemas import Challenge
+from bot.local_server.game import ServerChallenge
 from bot.local_server.state import EVENT_STREAM
 from bot.local_server.users import User
-from tests.bot.harness import NEVER
+from bot.settings import ChallengeSettings
 from tests.support import wait_until
 
 HUMAN = User("Ann", is_bot=False)
@@ -38,8 +45,6 @@ def list_queue(harness):
         ({"block": "Bob @ANN"}, HUMAN, {}, "generic"),
         ({"allow": ["Ann"]}, BOT, {}, "generic"),
         ({"allow": ["Ann"]}, HUMAN, {}, None),
-        ({"slots_for_humans": 1}, BOT, {}, "later"),
-        ({"slots_for_humans": 1}, HUMAN, {}, None),
         ({"bots": {"min_increment_seconds": 1}}, BOT, {}, "tooFast"),
         ({"bots": {"min_increment_seconds": 1}}, HUMAN, {}, None),
         ({"bots": {"min_base_seconds": 181}}, BOT, {}, "tooFast"),
@@ -49,9 +54,25 @@ def list_queue(harness):
         ({"humans": {"max_increment_seconds": 1}}, HUMAN, {"increment_seconds": 2}, "tooSlow"),
     ],
 )
-def test_challenge_response_follows_settings(harness, settings, challenger, terms, expected_reason):
+def test_rejection_reason_follows_settings(settings, challenger, terms, expected_reason):
+    data = ServerChallenge(challenger=challenger, recipient=User("Oneply"), **terms).serialize()
+    rejection = find_rejection(
+        Challenge.model_validate(data), ChallengeSettings(**settings), allow_chess960=False
+    )
+    assert (rejection and rejection.reason) == expected_reason
+
+
+@pytest.mark.parametrize(
+    ("settings", "challenger", "expected_reason"),
+    [
+        ({"opponents": ["human"]}, BOT, "noBot"),
+        ({"slots_for_humans": 1}, BOT, "later"),
+        ({"slots_for_humans": 1}, HUMAN, None),
+    ],
+)
+def test_decline_reason_is_sent_and_logged(harness, settings, challenger, expected_reason):
     harness.start_bot(challenges=settings)
-    challenge_id = harness.send_challenge(challenger, **terms)
+    challenge_id = harness.send_challenge(challenger)
     assert harness.wait_for_decline_reason(challenge_id) == expected_reason
     logged = [(e["opponent"], e["reason"]) for e in harness.find_log_entries("challenge declined")]
     assert logged == ([(challenger.name, expected_reason)] if expected_reason else [])
@@ -91,7 +112,7 @@ def test_f15_burst_fills_slots_then_queue_and_rest_is_declined(harness):
 def test_f16_reservation_is_released(harness, failure):
     status = 404 if failure == "accept fails" else 200
     harness.inject_fault("accept", make_error_response(status, {"ok": True}))
-    harness.start_bot(timeouts={"game_start_timeout": 0.2 if failure == "never starts" else NEVER})
+    harness.start_bot(timeouts={"game_start_timeout": 0.01} if failure == "never starts" else {})
     challenge_id = harness.send_challenge()
     wait_until(lambda: harness.find_requests("accept"))
     if failure == "cancelled":
@@ -107,7 +128,7 @@ def test_accepted_game_with_lost_game_start_keeps_its_slot(harness, is_response_
         harness.inject_fault("accept", reset_after_handling)
     harness.inject_fault("account/playing", make_error_response(502))
     harness.drop_events(lambda _, event: event and event["type"] == "gameStart")
-    harness.start_bot(timeouts={"game_start_timeout": 0.3})
+    harness.start_bot(timeouts={"game_start_timeout": 0.01, "unconfirmed_accept_timeout": 0.01})
     game = harness.start_game()
     harness.send_challenge(BOT)
     harness.wait_for_plies(game, 1)
@@ -135,7 +156,7 @@ def test_queue_serves_humans_first_and_drops_cancelled_challenges(harness):
     assert not harness.find_requests(cancelled_id)
 
 
-@pytest.mark.parametrize("settings", [{"queue_timeout_seconds": 0.2}, {"queue_size": 0}])
+@pytest.mark.parametrize("settings", [{"queue_timeout_seconds": 0.05}, {"queue_size": 0}])
 def test_challenge_that_cannot_wait_is_declined(harness, settings):
     harness.start_bot(challenges=settings)
     harness.start_game()

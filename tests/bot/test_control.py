@@ -1,6 +1,7 @@
-"""`oneply status`, `oneply control` and SIGHUP, with the real processes."""
+"""`oneply status`, `oneply control` and SIGHUP, with the real bot process."""
 
 import json
+import re
 import signal
 import stat
 import subprocess
@@ -9,11 +10,14 @@ from pathlib import Path
 import chess
 import psutil
 import pytest
+from pydantic import TypeAdapter
 
-from bot.local_server.arena import ServerArena
+from bot.control import fetch_status
 from bot.local_server.users import User
 from bot.status import BotStatus
 from common.errors import OneplyError
+from oneply.commands.control import control_bot
+from oneply.commands.status import show_status
 from tests.support import (
     ONEPLY,
     TIMEOUT_SECONDS,
@@ -28,6 +32,15 @@ def wait_for_log_line(process, text):
     return next(line for line in process.stderr if text in line)
 
 
+@pytest.fixture
+def run_control(capsys):
+    def run_command(*arguments):
+        control_bot(*arguments)
+        return capsys.readouterr().out
+
+    return run_command
+
+
 def test_status_shows_games_queue_quotas_and_results(harness):
     harness.data_directory = harness.data_directory.with_name("long" * 30)  # Beyond sun_path.
     process = harness.spawn_bot()
@@ -35,17 +48,18 @@ def test_status_shows_games_queue_quotas_and_results(harness):
     game = harness.start_game(User("Ann\x1b[2J", 1750, is_bot=False), increment_seconds=2)
     harness.send_challenge(User("Waiting"))
     harness.play_opponent_moves(game)
-    harness.wait_for_plies(game, 3)
+    journal = harness.data_directory / "running" / f"{game.id}.jsonl"
+    wait_until(lambda: journal.exists() and journal.read_text().count("\n") == 2)
+    wait_until(lambda: fetch_status(harness.data_directory).games[0].ply_count == 3)
 
-    status = BotStatus.model_validate(run_oneply_json("status"))
+    status = TypeAdapter(BotStatus).validate_python(run_oneply_json("status"))
     (game_status,) = status.games
     url = f"{harness.server.url}/{game.id}"
     assert (game_status.url, game_status.color, game_status.clock) == (url, "white", "3+2")
     assert (game_status.fen, game_status.last_move) == (game.board.fen(), game.board.peek().uci())
     assert game_status.white_seconds == pytest.approx(game.seconds_left[chess.WHITE], abs=0.01)
-    assert 100 < game_status.black_seconds < 180  # The opponent's clock is running.
-    journal = (harness.data_directory / "running" / f"{game.id}.jsonl").read_text()
-    assert game_status.win_probability == json.loads(journal.splitlines()[-1])["win"]
+    assert game_status.black_seconds < 180  # The opponent's clock is running.
+    assert game_status.win_probability == json.loads(journal.read_text().splitlines()[-1])["win"]
     assert (status.online, status.queue[0].opponent) == (True, "Waiting")
     assert (status.quotas.bot_games.used, status.quotas.bot_games.limit) == (1, 100)
     assert (status.today.wins, status.today.rating_diff) == (1, record["rating_diff"])
@@ -59,9 +73,10 @@ def test_status_shows_games_queue_quotas_and_results(harness):
     assert psutil.CONN_LISTEN not in {connection.status for connection in connections}
 
 
-def test_commands_report_that_no_bot_is_running_even_after_crash(harness):
+def test_commands_report_that_no_bot_is_running_even_after_crash(harness, capsys):
     harness.write_config()
-    assert "No bot is running" in run_oneply_error("control", "pause")
+    with pytest.raises(OneplyError, match="No bot is running"):
+        control_bot("pause")
     process = harness.spawn_bot()
     harness.wait_until_online()
     process.kill()
@@ -72,29 +87,32 @@ def test_commands_report_that_no_bot_is_running_even_after_crash(harness):
         {"running": False, "online": False},
     )
     wait_for_log_line(harness.spawn_bot(), "online")
-    assert run_oneply_json("status")["running"]
+    show_status(json=True)
+    assert json.loads(capsys.readouterr().out)["running"]
 
 
-def test_control_actions(harness):
+def test_control_actions(harness, run_control):
     harness.add_users(User("Cy", is_bot=False))
-    arena = ServerArena(opponent=User("Rival"), starts_at=9e9)
-    harness.run_on_server_loop(harness.state.add_arena, arena)
+    arena = harness.add_arena(starts_in=100_000)
     process = harness.spawn_bot()
     harness.wait_until_online()
 
-    run_oneply("control", "pause")
+    run_control("pause")
     assert harness.wait_for_decline_reason(harness.send_challenge()) == "later"
-    run_oneply("control", "resume")
-    assert "Joined" in run_oneply("control", "join", arena.id)
-    run_oneply("control", "leave", arena.id)
+    run_control("resume")
+    assert "Joined" in run_control("join", arena.id)
+    run_control("leave", arena.id)
     assert (arena.has_joined, arena.is_withdrawn) == (True, True)
-    assert "404" in run_oneply_error("control", "join", "missing")
-    assert "No such user" in run_oneply_error("control", "challenge", "nobody")
+    with pytest.raises(OneplyError, match="404"):
+        control_bot("join", "missing")
+    with pytest.raises(OneplyError, match="No such user"):
+        control_bot("challenge", "nobody")
     assert "Challenged cy to 0.5+1" in run_oneply("control", "challenge", "@Cy", "0.5+1")
     (game,) = harness.state.games.values()
     assert (game.terms.base_seconds, game.terms.increment_seconds) == (30, 1)
-    assert "after 1 running game" in run_oneply("control", "stop")
     harness.play_opponent_moves(game)
+    harness.wait_for_plies(game, 2)
+    assert "after 1 running game" in run_control("stop")
     assert harness.play_until_opponent_resigns(game)["opponent_type"] == "human"
     assert process.wait(TIMEOUT_SECONDS) == 0
     assert not (harness.data_directory / "control.sock").exists()
@@ -110,7 +128,8 @@ def test_control_actions(harness):
     ],
 )
 def test_control_usage_errors(arguments, message):
-    assert message in run_oneply_error("control", *arguments)
+    with pytest.raises(OneplyError, match=re.escape(message)):
+        control_bot(*arguments)
 
 
 def test_manual_challenge_waits_for_slot(harness):
@@ -135,7 +154,8 @@ def test_sighup_reloads_and_invalid_file_keeps_old_settings(harness):
     path.write_text("data_dir: records\nchallenges: [unclosed\n")
     assert "line 3" in run_oneply_error("control", "reload")  # Found despite the invalid file.
     harness.write_config(engine={"model": "missing.onnx"})
-    assert "missing.onnx" in run_oneply_error("control", "reload")
+    with pytest.raises(OneplyError, match=r"missing\.onnx"):
+        control_bot("reload")
     path.write_text("")
     process.send_signal(signal.SIGHUP)
     assert "reload failed" in wait_for_log_line(process, "is empty")

@@ -4,7 +4,7 @@ import chess
 import chess.pgn
 import pytest
 
-from tests.support import StubEvaluator, get_fixture_path, run_oneply_error, run_oneply_json
+from tests.support import StubEvaluator, get_fixture_path, run_oneply_error
 
 CHESS960_FEN = "1r2k2r/pppppppp/8/8/8/8/PPPPPPPP/1R2K2R w KQkq - 0 1"
 
@@ -21,7 +21,9 @@ def test_chess960_challenge_is_accepted_only_with_the_setting(harness, variant):
     assert harness.wait_for_decline_reason(challenge_id) is None
 
 
-def test_chess960_game_castles_onto_the_rook_and_has_its_own_report(harness, make_engine):
+def test_chess960_game_castles_onto_the_rook_and_has_its_own_report(
+    harness, make_engine, read_rating_report
+):
     engine = make_engine(StubEvaluator(0.4, e1h1=0.6))
     harness.start_bot(load_engine=lambda *_: engine, engine={"chess960": True})
     harness.wait_until_online()
@@ -31,7 +33,7 @@ def test_chess960_game_castles_onto_the_rook_and_has_its_own_report(harness, mak
         pgn = chess.pgn.read_game(file)
     assert (pgn.headers["Variant"], pgn.next().san()) == ("Chess960", "O-O")
     harness.write_config()
-    assert list(run_oneply_json("rating")["speeds"]) == ["chess960"]
+    assert list(read_rating_report()) == ["chess960"]
 
 
 def test_chess960_setting_needs_a_network_that_supports_it(harness):
@@ -41,7 +43,7 @@ def test_chess960_setting_needs_a_network_that_supports_it(harness):
     )
 
 
-def test_limited_games_are_never_reported_with_full_strength(harness):
+def test_limited_games_are_never_reported_with_full_strength(harness, read_rating_report):
     harness.start_bot()
     harness.wait_until_online()
     assert harness.play_until_opponent_resigns(harness.start_game())["uci_elo"] is None
@@ -51,7 +53,7 @@ def test_limited_games_are_never_reported_with_full_strength(harness):
     assert record["uci_elo"] == 1200
     harness.stop_bot()
     harness.write_config()
-    reports = run_oneply_json("rating")["speeds"]
+    reports = read_rating_report()
     full, limited = reports["blitz"], reports["blitz at UCI_Elo 1200"]
     assert (full["games"], limited["games"]) == (1, 1)
     assert full["rating"] == record["rating_before"]

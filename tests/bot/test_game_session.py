@@ -5,7 +5,7 @@ import chess
 import chess.pgn
 import pytest
 
-from bot.local_server.faults import make_error_response
+from benchmarks.mock_lichess.faults import make_error_response
 from bot.local_server.state import EVENT_STREAM
 from bot.local_server.users import User, select_greedy_move
 from common.errors import OneplyError
@@ -131,15 +131,16 @@ def test_f8_move_rejected_at_game_end_frees_slot(harness):
 
 
 def test_f9_hung_engine_is_replaced(harness):
-    engine, release_event = FaultInjectingEngine(harness.engine), threading.Event()
-    harness.start_bot(load_engine=engine.load, timeouts={"engine_timeout_margin": 1})
-    game = harness.start_game(challenger_color=chess.WHITE)
-    harness.run_on_server_loop(game.seconds_left.update, {chess.BLACK: 20})
-    engine.faults = [lambda _: release_event.wait()]
-    harness.play_opponent_moves(game)
-    harness.wait_for_plies(game, 2)
+    engine = FaultInjectingEngine(harness.engine)
+    is_hung, is_released = threading.Event(), threading.Event()
+    harness.start_bot(load_engine=engine.load)
+    engine.faults = [lambda _: (is_hung.set(), is_released.wait())]
+    game = harness.start_game(base_seconds=400)
+    wait_until(is_hung.is_set)
+    harness.advance_clock(200)  # The engine's timeout is at most half of the clock.
+    assert harness.play_until_opponent_resigns(game)["sources"] == {"network": 2}
     assert engine.load_count == 2
-    release_event.set()
+    is_released.set()
 
 
 def test_f10_drawn_position_does_not_end_game(harness, monkeypatch):
@@ -209,9 +210,11 @@ def test_f12_illegal_move_in_stream_causes_resync(harness):
 
 @pytest.mark.parametrize("color", chess.COLORS)
 def test_f13_game_without_first_move_is_aborted_and_not_counted(harness, color):
-    harness.start_bot(game_limit=1, game={"abort_after": 1})
+    harness.start_bot(game_limit=1, game={"abort_after": 0.01})
     game = harness.start_game(challenger_color=color)
     wait_until(lambda: game.status == "aborted")
+    harness.sections = {}
+    harness.send_control("reload")
     second_game = harness.start_game()
     harness.play_until_opponent_resigns(second_game)
     harness.wait_for_exit()
@@ -231,7 +234,7 @@ def test_f20_chat_follows_first_move_and_cannot_fail_game(harness):
 
 @pytest.mark.parametrize("silent_stream", ["event stream", "game stream"])
 def test_f21_end_reported_on_one_stream_is_recorded_once(harness, silent_stream):
-    harness.start_bot()
+    harness.start_bot(timeouts={"game_finish_timeout": 0})
     game = harness.start_game()
     stream_name = EVENT_STREAM if silent_stream == "event stream" else game.id
     harness.drop_events(
@@ -278,7 +281,7 @@ def test_resign_below_resigns_after_three_moves(harness, make_engine):
 
 
 def test_offer_draw_after_offers_draw(harness, make_engine, monkeypatch):
-    monkeypatch.setattr("bot.game.offers.MIN_DRAW_OFFER_INTERVAL_PLIES", 2)
+    monkeypatch.setattr("bot.game.player.MIN_DRAW_OFFER_INTERVAL_PLIES", 2)
     engine = make_engine(StubEvaluator(0.5))
     harness.start_bot(load_engine=lambda *_: engine, game={"offer_draw_after": 3})
     game = harness.start_game()
@@ -352,7 +355,8 @@ def test_correspondence_game_is_always_played_and_holds_neither_slot_nor_shutdow
 
 def test_correspondence_game_is_not_aborted_before_first_move(harness):
     game = harness.start_unannounced_game(days_per_move=1, challenger_color=chess.WHITE)
-    harness.start_bot(game={"abort_after": 0.2})
+    harness.start_bot(game={"abort_after": 0.01})
+    wait_until(lambda: harness.find_log_entries("game started"))
     real_time_game = harness.start_game(challenger_color=chess.WHITE)
     wait_until(lambda: real_time_game.status == "aborted")
     assert game.is_running

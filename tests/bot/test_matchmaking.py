@@ -1,13 +1,12 @@
-import itertools
 import time
 
 import pytest
 
-from bot.lichess.speeds import parse_clock
-from bot.local_server.faults import make_error_response, reset_after_handling
-from bot.local_server.users import User, create_bot_account, select_random_move
+from benchmarks.mock_lichess.faults import make_error_response, reset_after_handling
+from bot.lichess.conventions import parse_clock
+from bot.local_server.users import User, select_random_move
 from bot.storage.state import read_state
-from tests.bot.harness import NEVER
+from tests.bot.harness import LONG_TIMEOUT_SECONDS
 from tests.support import wait_until
 
 ENABLED = {"enabled": True}
@@ -73,11 +72,6 @@ def test_provisional_rating_is_capped_at_expected_rating(
     assert set(map(int, list_challenged_users(harness))) == expected
 
 
-def test_local_server_starts_bots_as_lichess_does():
-    perf = create_bot_account("New").serialize_profile()["perfs"]["blitz"]
-    assert (perf["rating"], perf["rd"], perf["prov"]) == (3000, 500, True)
-
-
 def test_decline_cooldown_survives_restart(harness):
     harness.add_users(User("Picky", challenge_response="noBot"))
     for _ in range(2):
@@ -90,7 +84,7 @@ def test_decline_cooldown_survives_restart(harness):
 def test_opponent_that_accepts_and_aborts_gets_cooldown(harness):
     harness.add_users(User("Quitter"))
     harness.drop_events(lambda _, event: event and event["type"] == "gameFinish")  # Slow to close.
-    harness.start_bot(matchmaking=ENABLED)
+    harness.start_bot(matchmaking=ENABLED, timeouts={"game_finish_timeout": 0.1})
     (game,) = wait_until(lambda: list(harness.state.games.values()))
     wait_until(lambda: game.id in harness.state.streams)
     harness.run_on_server_loop(game.abort_game)
@@ -108,17 +102,23 @@ def test_matchmaking_respects_limit_on_games_in_a_row(harness):
 
 def test_pause_separates_outgoing_challenges(harness):
     harness.add_users(*(User(f"Robo{index}") for index in range(3)))
-    harness.start_bot(matchmaking=ENABLED | {"pause_seconds": 0.5}, lichess={"concurrency": 3})
+    harness.start_bot(matchmaking=ENABLED | {"pause_seconds": 0.2}, lichess={"concurrency": 3})
     wait_until(lambda: len(harness.state.games) == 3)
-    times = [request.received_at for request in harness.find_requests(CREATE_PATH)]
-    assert min(later - earlier for earlier, later in itertools.pairwise(times)) > 0.4
+    # A listing precedes the start of its challenge's pause, however late the challenge arrives.
+    listings, challenges = harness.find_requests("bot/online"), harness.find_requests(CREATE_PATH)
+    for listing, next_challenge in zip(listings, challenges[1:], strict=False):
+        assert next_challenge.received_at - listing.received_at >= 0.2
 
 
 def test_f14_unanswered_challenge_holds_slot_until_cancelled(harness):
     harness.add_users(User("Asleep", challenge_response=None))
-    harness.start_bot(matchmaking=ENABLED, timeouts={"challenge_timeout": 1})
+    release_cancel = harness.hold_request("cancel")
+    harness.start_bot(matchmaking=ENABLED, timeouts={"challenge_timeout": 0})
     wait_until(lambda: harness.state.challenges)
-    harness.start_game()
+    challenge_id = harness.send_challenge()
+    wait_until(lambda: harness.get_status().queue)
+    release_cancel()
+    harness.wait_for_game(challenge_id)
     actions = [
         request.path.rpartition("/")[2] for request in harness.find_requests("cancel|accept")
     ]
@@ -128,7 +128,7 @@ def test_f14_unanswered_challenge_holds_slot_until_cancelled(harness):
 def test_f14_challenge_with_lost_response_is_cancelled(harness):
     harness.add_users(User("Asleep", challenge_response=None))
     harness.inject_fault(CREATE_PATH, reset_after_handling)
-    harness.start_bot(matchmaking=ENABLED)
+    harness.start_bot(matchmaking=ENABLED, timeouts={"challenge_timeout": 0})
     wait_until(lambda: harness.find_requests("cancel") and not harness.state.challenges)
 
 
@@ -137,7 +137,7 @@ def test_accepted_challenge_with_delayed_game_start_is_not_cancelled(harness, tr
     harness.add_users(User("Robo"))
     harness.drop_events(lambda _, event: event and event["type"] == "gameStart")
     harness.inject_fault("account/playing", make_error_response(502))
-    timeout = 0.2 if trigger == "timeout" else NEVER
+    timeout = 0 if trigger == "timeout" else LONG_TIMEOUT_SECONDS
     harness.start_bot(matchmaking=ENABLED, timeouts={"challenge_timeout": timeout})
     (game,) = wait_until(lambda: list(harness.state.games.values()))
     if trigger == "pause":
@@ -150,20 +150,24 @@ def test_accepted_challenge_with_delayed_game_start_is_not_cancelled(harness, tr
 def test_f18_rate_limit_pauses_challenges_but_not_games(harness):
     harness.add_users(User("Robo"))
     harness.inject_fault(CREATE_PATH, make_error_response(429, "Too many requests"), count=100)
-    harness.start_bot(matchmaking=ENABLED, timeouts={"rate_limit_backoff": 0.3})
+    harness.start_bot(matchmaking=ENABLED, timeouts={"rate_limit_backoff": 0.1})
     wait_until(lambda: len(harness.find_requests(CREATE_PATH)) >= 3)
     first, second, third, *_ = (item.received_at for item in harness.find_requests(CREATE_PATH))
-    assert second - first >= 0.3
-    assert third - second >= 0.6
+    assert second - first >= 0.1
+    assert third - second >= 0.2
     assert harness.play_until_opponent_resigns(harness.start_game())["result"] == "win"
 
 
 def test_f18_daily_challenge_quota_survives_restart(harness):
     harness.add_users(*(User(f"Busy{index}", challenge_response="later") for index in range(10)))
     for _ in range(2):
-        harness.start_bot(matchmaking=ENABLED, limits={"challenges_per_day": 3})
+        harness.start_bot(
+            matchmaking=ENABLED,
+            limits={"challenges_per_day": 3},
+            timeouts={"stream_replay_delay": 0},
+        )
         wait_until(lambda: "quota" in harness.get_status().matchmaking)
-        time.sleep(0.3)
+        harness.play_until_opponent_resigns(harness.start_game())  # The slot was free for it.
         harness.stop_bot()
     assert len(harness.find_requests(CREATE_PATH)) == 3
 

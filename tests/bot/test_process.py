@@ -1,5 +1,7 @@
 """The real `oneply bot` process: starting, stopping, being killed, and a full disk."""
 
+import asyncio
+import io
 import json
 import os
 import re
@@ -10,43 +12,57 @@ import chess
 import psutil
 import pytest
 
-from bot.local_server.faults import make_error_response
+from benchmarks.mock_lichess.faults import make_error_response
+from bot.lichess.authentication import authenticate
+from bot.lichess.client import LichessClient
 from bot.local_server.users import User
-from tests.support import TIMEOUT_SECONDS, run_oneply, run_oneply_error, run_oneply_json, wait_until
+from common.errors import OneplyError
+from oneply.commands.bot import run_bot
+from oneply.commands.upgrade import upgrade_account
+from tests.bot.harness import TEST_TIMEOUTS
+from tests.support import TIMEOUT_SECONDS, run_oneply, run_oneply_error, wait_until
 
 
-def test_local_game_is_rated_and_stored_separately():
+@pytest.mark.slow
+def test_local_game_is_rated_and_stored_separately(read_rating_report):
     lines = run_oneply("bot", "--local", "--games", "1").splitlines()
     assert any("% #" in line and line.endswith("network") for line in lines)
     match = re.match(r"Practice blitz rating: 3000 -> (\d+) \([+-]\d+\), provisional", lines[-1])
-    report = run_oneply_json("rating", "--local")["speeds"]["blitz"]
+    report = read_rating_report(local=True)["blitz"]
     assert (report["games"], report["rating"]) == (1, int(match[1]))
     assert (report["provisional"], report["peak"]) == (True, None)
-    assert "no games" in run_oneply("rating")
+    assert read_rating_report() == {}
 
 
-def test_startup_errors_name_their_remedy(harness):
-    environment = harness.write_config()
+@pytest.mark.parametrize(
+    ("token", "message"), [("", "There is no token"), ("lip_a\nb", "contains whitespace")]
+)
+def test_missing_or_malformed_token_is_an_error(monkeypatch, token, message):
+    monkeypatch.setenv("LICHESS_BOT_TOKEN", token)
+    with pytest.raises(OneplyError, match=message):
+        run_bot()
 
-    def get_error(token=harness.server.token):
-        return run_oneply_error("bot", env={**environment, "LICHESS_BOT_TOKEN": token})
 
-    assert "There is no token" in get_error("")
-    assert "contains whitespace" in get_error("lip_a\nb")
-    assert "rejected the token" in get_error("lip_wrong")
-    harness.state.account.is_bot = False
-    assert "oneply upgrade" in get_error()
+def test_rejected_token_and_missing_scope_are_errors(harness):
+    def authenticate_with(token):
+        asyncio.run(authenticate(LichessClient(harness.server.url, token, TEST_TIMEOUTS)))
+
+    with pytest.raises(OneplyError, match="rejected the token"):
+        authenticate_with("lip_wrong")
     harness.server.scopes = "board:play"
-    assert "lacks the scope bot:play" in get_error()
-    assert harness.find_requests("stream|upgrade") == []
+    with pytest.raises(OneplyError, match="lacks the scope bot:play"):
+        authenticate_with(harness.server.token)
 
 
-def test_upgrade_requires_confirmation(harness):
+def test_human_account_is_upgraded_only_by_command_and_confirmation(harness, monkeypatch):
     harness.state.account.is_bot = False
-    environment = harness.write_config()
-    assert "Nothing was changed" in run_oneply_error("upgrade", env=environment, input="y\n")
-    assert not harness.state.account.is_bot
-    run_oneply("upgrade", env=environment, input="Oneply\n")
+    assert "oneply upgrade" in run_oneply_error("bot", env=harness.write_config())
+    monkeypatch.setenv("LICHESS_BOT_TOKEN", harness.server.token)
+    monkeypatch.setattr("sys.stdin", io.StringIO("y\nOneply\n"))
+    with pytest.raises(OneplyError, match="Nothing was changed"):
+        upgrade_account()
+    assert harness.find_requests("stream|upgrade") == []
+    upgrade_account()
     assert harness.state.account.is_bot
 
 

@@ -1,5 +1,4 @@
 import json
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -8,8 +7,9 @@ import pytest
 from bot.storage.game_record import read_game_log
 from bot.storage.rating_report import compute_rating_histories, summarize_ratings
 from bot.storage.state import Rating
+from oneply.commands.rating import show_rating
 from oneply.plots import build_rating_figure
-from tests.support import ONEPLY, run_oneply, run_oneply_json
+from tests.support import run_oneply
 
 
 def format_line(day, result, rating_before, rating_diff, /, **changes):
@@ -48,8 +48,8 @@ def _game_log():
 
 
 @pytest.mark.usefixtures("_game_log")
-def test_report_totals():
-    reports = run_oneply_json("rating")["speeds"]
+def test_report_totals(read_rating_report):
+    reports = read_rating_report()
     blitz = reports["blitz"]
     assert (blitz["rating"], blitz["peak"], blitz["trend"]) == (2010, 2040, 10)
     assert (blitz["wins"], blitz["draws"], blitz["losses"], blitz["losses_on_time"]) == (3, 1, 1, 1)
@@ -65,6 +65,7 @@ def test_report_totals():
 
 
 @pytest.mark.usefixtures("_game_log")
+@pytest.mark.slow
 def test_text_report_and_plot_file():
     output = run_oneply("rating", "--plot", "rating.svg")
     assert "Lichess blitz: 2010, peak 2040, +10 in the last 4 rated" in output
@@ -94,13 +95,19 @@ def test_invalid_line_is_skipped_with_its_cause(changes, cause):
     assert cause in contents.errors[2]
 
 
-def test_command_warns_about_skipped_lines_and_corrupt_state():
+def test_command_warns_about_skipped_lines_and_corrupt_state(capsys):
     write_log(format_line(1, "win", 2000, 5), format_line(2, "win", 2005, 5, format=2))
     Path("data/state.json").write_text("")
-    result = subprocess.run([ONEPLY, "rating", "--json"], capture_output=True, text=True)
-    assert json.loads(result.stdout)["games"] == 1
-    assert "line 2: format 2" in result.stderr
-    assert "state.json is corrupt" in result.stderr
+    show_rating(json=True)
+    output = capsys.readouterr()
+    assert json.loads(output.out)["games"] == 1
+    assert "line 2: format 2" in output.err
+    assert "state.json is corrupt" in output.err
+
+
+def test_empty_log_suggests_practice_games(capsys):
+    show_rating()
+    assert "no games in data/games.jsonl yet. For practice games" in capsys.readouterr().out
 
 
 NEW_BOT_GAMES = [("win", 3000, 0), ("loss", 3000, -700), ("loss", 2300, -400), ("win", 1900, 30)]
@@ -117,16 +124,17 @@ def test_peak_excludes_provisional_ratings(has_flags, game_count, expected_peak)
         )
     )
     report = summarize_ratings(records, {})["blitz"]
-    assert (report["peak"], report["provisional"]) == (expected_peak, expected_peak is None)
+    assert (report.peak, report.provisional) == (expected_peak, expected_peak is None)
 
 
 @pytest.mark.parametrize(("is_provisional", "expected_peak"), [(True, None), (False, 1930)])
 def test_account_decides_whether_latest_rating_is_provisional(is_provisional, expected_peak):
     records = write_log(format_line(1, "win", 1900, 30, provisional=True))
     rating = Rating(rating=1930, deviation=110, provisional=is_provisional, read_at=9e9)
-    assert summarize_ratings(records, {"blitz": rating})["blitz"]["peak"] == expected_peak
+    assert summarize_ratings(records, {"blitz": rating})["blitz"].peak == expected_peak
 
 
+@pytest.mark.slow
 def test_plot_starts_at_first_rating_and_dashes_provisional_stretch():
     records = write_log(
         format_line(1, "loss", 3000, -700, provisional=True),

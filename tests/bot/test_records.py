@@ -1,7 +1,6 @@
 """games.jsonl, the journals and state.json."""
 
 import json
-import shutil
 
 import chess
 import chess.pgn
@@ -11,7 +10,7 @@ from bot.local_server.game import ServerGame
 from bot.local_server.users import User
 from bot.storage.state import read_state
 from common.errors import OneplyError
-from tests.support import ROOT, wait_until
+from tests.support import wait_until
 
 CORRUPT_STATES = {
     "empty": b"",
@@ -152,14 +151,6 @@ def test_corrupt_state_is_recovered_from_log(harness, name):
     ]
     assert harness.find_log_entries("recovering state.json")[0]["log_level"] == "warning"
     assert read_state(harness.data_directory)[1] is None
-
-
-def test_account_is_recovered_from_pgn_of_release_0_3_0(harness):
-    shutil.copytree(ROOT / "tests/data/release-0.3.0/data", harness.data_directory)
-    (harness.data_directory / "state.json").write_text("")
-    harness.state.account.name = "Other"
-    with pytest.raises(OneplyError, match="holds the games of oneply"):
-        harness.start_bot()
 
 
 def test_valid_keys_of_corrupt_state_are_kept(harness):

@@ -8,7 +8,7 @@ import pytest
 
 from bot.storage.state import read_state
 from oneply.config import load_config
-from tests.support import ROOT, TIMEOUT_SECONDS, run_oneply_json
+from tests.support import ROOT, TIMEOUT_SECONDS
 
 RELEASE_DIRECTORY = ROOT / "tests/data/release-0.3.0"
 
@@ -96,8 +96,8 @@ def test_state_keeps_every_value():
     }
 
 
-def test_rating_report_counts_every_game():
-    blitz = run_oneply_json("rating")["speeds"]["blitz"]
+def test_rating_report_counts_every_game(read_rating_report):
+    blitz = read_rating_report()["blitz"]
     expected = {"rating": 1506, "deviation": 60, "peak": 1513, "trend": 6, "rated_games": 2}
     expected |= {"wins": 1, "draws": 1, "losses": 1}
     assert {key: blitz[key] for key in expected} == expected

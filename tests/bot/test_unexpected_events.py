@@ -1,13 +1,20 @@
 """Events of an unexpected shape must not end a game that the server says is running."""
 
+import asyncio
+
 import chess
 import pytest
 
-from bot.local_server.game import ServerGame
+from bot.game.state import GameState
+from bot.lichess.events import ACCOUNT_EVENTS, GAME_EVENTS, parse_event
+from bot.local_server.game import ServerChallenge, ServerGame
 from bot.local_server.state import EVENT_STREAM
-from tests.support import wait_until
+from bot.local_server.users import User
+from tests.bot.harness import SHORT_DELAY_SECONDS
+from tests.support import make_board, wait_until
 
 MISSING = object()
+NO_END_MARGINS = {"game_finish_timeout": 0, "game_lookup_margin": 0}
 
 
 def corrupt_events(monkeypatch, method_name, key, value):
@@ -22,6 +29,17 @@ def corrupt_events(monkeypatch, method_name, key, value):
         return event
 
     monkeypatch.setattr(ServerGame, method_name, serialize_with_fault)
+
+
+async def serialize_new_game():
+    """Return `gameStart` and `gameFull` after Ann's 1. e4. A ServerGame needs an event loop."""
+    account = User("Oneply")
+    terms = ServerChallenge(
+        challenger=User("Ann", is_bot=False), recipient=account, challenger_color=chess.WHITE
+    )
+    game = ServerGame(terms, on_change=lambda _: None)
+    game.play_move(chess.WHITE, "e2e4")
+    return {"type": "gameStart", "game": game.serialize_summary(account)}, game.serialize_full()
 
 
 @pytest.mark.parametrize(
@@ -43,6 +61,23 @@ def corrupt_events(monkeypatch, method_name, key, value):
         ("serialize_full", "status", "mate"),
         *(("serialize_summary", key, None) for key in ("opponent", "color", "variant", "status")),
     ],
+)
+def test_game_state_is_correct_despite_unexpected_field(monkeypatch, method_name, key, value):
+    corrupt_events(monkeypatch, method_name, key, value)
+    start_data, full_data = asyncio.run(serialize_new_game())
+    state = GameState(parse_event(start_data, ACCOUNT_EVENTS).game, "oneply")
+    full = parse_event(full_data, GAME_EVENTS)
+    state.apply_metadata(full, allow_chess960=False)
+    state.apply_update(full.state)
+    assert (state.is_supported, state.is_over, state.is_own_turn) == (True, False, True)
+    assert (state.color, state.opponent.display_name) == (chess.BLACK, "Ann")
+    assert (state.rated, state.speed, state.board) == (True, "blitz", make_board("e4"))
+    assert state.get_own_seconds_left() == 180
+
+
+@pytest.mark.parametrize(
+    ("method_name", "key", "value"),
+    [("serialize_state", "status", "paused"), ("serialize_full", "clock", MISSING)],
 )
 def test_game_is_played_despite_unexpected_field(harness, monkeypatch, method_name, key, value):
     corrupt_events(monkeypatch, method_name, key, value)
@@ -76,7 +111,7 @@ def test_final_status_in_wrong_event_does_not_end_game(harness):
 
 
 def test_game_reported_finished_but_still_listed_is_resumed(harness):
-    harness.start_bot(timeouts={"ongoing_games_interval": 0.2})
+    harness.start_bot(timeouts={"ongoing_games_interval": SHORT_DELAY_SECONDS, **NO_END_MARGINS})
     game = harness.start_game()
     harness.play_opponent_moves(game)
     harness.wait_for_plies(game, 3)
@@ -88,7 +123,7 @@ def test_game_reported_finished_but_still_listed_is_resumed(harness):
 
 
 def test_unknown_status_ends_game_once_lichess_no_longer_lists_it(harness):
-    harness.start_bot(game_limit=1)
+    harness.start_bot(game_limit=1, timeouts={"game_finish_timeout": 0})
     game = harness.start_game()
     harness.play_opponent_moves(game)
     harness.run_on_server_loop(game.end_game, "newEnding", chess.WHITE)
@@ -97,7 +132,7 @@ def test_unknown_status_ends_game_once_lichess_no_longer_lists_it(harness):
 
 
 def test_f17_malformed_events_are_ignored(harness):
-    harness.start_bot()
+    harness.start_bot(timeouts=NO_END_MARGINS)
     harness.wait_until_online()
     for event in (
         {"type": "challenge", "challenge": {"id": "anonymous", "challenger": None}},

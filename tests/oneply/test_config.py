@@ -1,5 +1,6 @@
 import random
 import re
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -7,8 +8,9 @@ import yaml
 
 from bot.settings import Config
 from common.errors import OneplyError
+from oneply.commands.init import TEMPLATE_PATH
 from oneply.config import find_data_directory, load_config
-from tests.support import ROOT, run_oneply_error
+from tests.support import ONEPLY
 
 CLEAN_TEXT = (
     "lichess:\n  concurrency: 2\nchallenges:\n  speeds: [blitz, rapid]\nengine:\n  finisher: off\n"
@@ -28,7 +30,7 @@ def list_keys(mapping, prefix=""):
 
 
 def test_annotated_file_lists_every_setting_at_its_default():
-    text = (ROOT / "config.yaml").read_text()
+    text = TEMPLATE_PATH.read_text()
     assert load_text(text) == Config()
     assert set(list_keys(yaml.safe_load(text))) == set(list_keys(Config().model_dump()))
 
@@ -50,7 +52,7 @@ def test_encoding_case_and_layout_do_not_change_result(content):
     assert (config.engine.finisher, config.challenges.speeds) == ("off", ["blitz", "rapid"])
 
 
-@pytest.mark.parametrize("name", ["config.yml", "Config.YAML", "config.yaml.txt"])
+@pytest.mark.parametrize("name", ["config.yml", "Config.YAML"])
 def test_other_file_name_is_read_unless_ambiguous(name):
     assert load_text(CLEAN_TEXT, name).lichess.concurrency == 2
     with pytest.raises(OneplyError, match="Both") as error:
@@ -112,9 +114,7 @@ def test_empty_greeting_disables_other_messages_unless_set():
         ("engine:\n\tmodel: 9M", "line 2"),
         ("game:\ngame:", "line 2: game is set twice"),
         ("just words", "the file should hold"),
-        ("token: x\nurl: https://lichess.org/", "a lichess-bot config.*docs/migration.md"),
-        ("engine:\n  dir: ./engines\n  protocol: uci", "a lichess-bot config"),
-        ("token: x\nengines:\n  standard:\n    dir: .", "a BotLi config"),
+        ("token: x\nurl: https://lichess.org/", "the token goes in LICHESS_BOT_TOKEN"),
     ],
 )
 def test_error_names_cause(content, message):
@@ -127,6 +127,7 @@ def create_alias_chain(length, template):
     return "\n".join(["k0: &k0 text", *links])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("content", "message"),
     [
@@ -149,12 +150,20 @@ def test_alias_repeats_a_section():
     assert (config.bots.max_base_seconds, config.humans.max_base_seconds) == (500, 500)
 
 
+@pytest.mark.slow
 def test_command_prints_one_line_without_token():
     Path("mine.yaml").write_text("token: lip_secret")
-    message = run_oneply_error("bot", "--config", "mine.yaml")
-    assert "LICHESS_BOT_TOKEN" in message
-    assert "lip_secret" not in message
-    assert "gone.yaml" in run_oneply_error("rating", "--config", "gone.yaml")
+    command = [ONEPLY, "bot", "--config", "mine.yaml"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr == (
+        "oneply: mine.yaml: token is not a setting: the token goes in LICHESS_BOT_TOKEN.\n"
+    )
+
+
+def test_missing_file_is_an_error():
+    with pytest.raises(OneplyError, match=r"gone\.yaml is not a config file"):
+        load_config(Path("gone.yaml"))
 
 
 def test_paths_are_relative_to_config_file():
@@ -178,6 +187,7 @@ def test_data_directory_is_found_in_invalid_file(text):
     assert find_data_directory(None, is_local=False) == Path("records")
 
 
+@pytest.mark.slow
 def test_corrupt_file_loads_or_error_locates_fault():
     rng, error_count = random.Random(13), 0
     for _ in range(400):

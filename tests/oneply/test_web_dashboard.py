@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import psutil
+import pytest
 import requests
 from playwright.sync_api import expect
 
@@ -20,6 +21,8 @@ from tests.oneply.web_support import (
     start_server,
 )
 from tests.support import ONEPLY, ROOT, TIMEOUT_SECONDS, run_oneply_error
+
+pytestmark = pytest.mark.slow
 
 COMMAND = (ONEPLY, "bot", "--dashboard", "0")
 

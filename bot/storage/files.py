@@ -1,14 +1,31 @@
-"""JSON Lines files, in which a corrupt line does not affect the others."""
+"""File access that survives a power failure, a full disk and a corrupt line."""
 
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from pydantic_core import from_json  # Twice as fast as json.loads.
 
+from common.atomic_write import write_atomically
 
-def read_lines(path: Path) -> Iterator[tuple[int, dict[str, Any] | None]]:
+
+def write_durably(path: Path, text: str) -> None:
+    """After a power failure, `path` has either its old content or `text`."""
+    with write_atomically(path) as temporary_path, temporary_path.open("wb") as file:
+        file.write(text.encode())
+        file.flush()
+        os.fsync(file.fileno())
+    with suppress(OSError):  # Windows cannot open a directory.
+        descriptor = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
+
+
+def read_json_lines(path: Path) -> Iterator[tuple[int, dict[str, Any] | None]]:
     """Yield each line's number and object, or None if the line is not a JSON object."""
     if not path.exists():
         return

@@ -1,12 +1,19 @@
-"""An arena on the local server."""
+"""Arenas for the local server: their rules, their pairing and their endpoints."""
 
+import asyncio
 import datetime
 import secrets
 import time
 from dataclasses import dataclass, field
 
-from bot.local_server.protocol import HttpError, Json
-from bot.local_server.users import User
+from aiohttp import web
+
+from bot.local_server.game import HttpError, ServerChallenge, ServerGame
+from bot.local_server.server import build_ndjson_response, build_ok_response, read_form
+from bot.local_server.state import ServerState
+from bot.local_server.users import Json, User
+
+PAIRING_INTERVAL_SECONDS = 0.05
 
 
 @dataclass(kw_only=True)
@@ -79,3 +86,65 @@ class ServerArena:
             "clock": {"limit": self.base_seconds, "increment": 0},
             **({} if self.has_started else {"secondsToStart": round(self.starts_at - time.time())}),
         }
+
+
+class ArenaApi:
+    """Call its methods only on the server's loop."""
+
+    def __init__(self, state: ServerState) -> None:
+        self.arenas: dict[str, ServerArena] = {}
+        self._state = state
+
+    def build_routes(self) -> list[web.RouteDef]:
+        return [
+            web.get("/api/team/{id}/arena", self._list_team_arenas),
+            web.get("/api/tournament/{id}", self._get_details),
+            web.post("/api/tournament/{id}/join", self._join_arena),
+            web.post("/api/tournament/{id}/withdraw", self._withdraw_from_arena),
+        ]
+
+    def add_arena(self, arena: ServerArena) -> None:
+        self.arenas[arena.id] = arena
+        self._pair_players(arena, None)
+
+    def _pair_players(self, arena: ServerArena, game: ServerGame | None) -> None:
+        """A joined bot is paired whether or not it is online or playing elsewhere."""
+        if game and not game.is_running:
+            has_lost = game.winner != game.get_color(self._state.account)
+            arena.is_withdrawn |= game.status == "noStart" and has_lost
+            game = None
+        if arena.is_pairing and not game:
+            terms = ServerChallenge(
+                challenger=arena.opponent,
+                recipient=self._state.account,
+                base_seconds=arena.base_seconds,
+                arena_id=arena.id,
+            )
+            game = self._state.start_game(terms)
+        if not arena.has_finished:
+            loop = asyncio.get_running_loop()
+            loop.call_later(PAIRING_INTERVAL_SECONDS, self._pair_players, arena, game)
+
+    def _get_arena(self, request: web.Request) -> ServerArena:
+        if not (arena := self.arenas.get(request.match_info["id"])):
+            raise HttpError(404, "No such tournament")
+        return arena
+
+    async def _list_team_arenas(self, request: web.Request) -> web.Response:
+        arenas = sorted(self.arenas.values(), key=lambda arena: -arena.starts_at)
+        team_id = request.match_info["id"]
+        return build_ndjson_response(
+            arena.serialize_list_entry() for arena in arenas if arena.team_id == team_id
+        )
+
+    async def _get_details(self, request: web.Request) -> web.Response:
+        return web.json_response(self._get_arena(request).serialize_details())
+
+    async def _join_arena(self, request: web.Request) -> web.Response:
+        form = await read_form(request)
+        self._get_arena(request).add_player(form.get("team"), form.get("password"))
+        return build_ok_response()
+
+    async def _withdraw_from_arena(self, request: web.Request) -> web.Response:
+        self._get_arena(request).is_withdrawn = True
+        return build_ok_response()

@@ -1,33 +1,66 @@
-"""The dashboard's process. It reads the bot's control socket and game log while a tab is open."""
+"""`oneply bot --dashboard`: a process of its own, so that it shares no GIL with the dispatcher.
+
+It reads the bot's control socket and game log while a tab is open.
+"""
 
 import asyncio
 import os
 import socket
+import subprocess
 import sys
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 
 import chess
 from aiohttp import web
 
-from bot.control.client import send_request
-from bot.control.protocol import ControlRequest
+from bot.control import create_socket, fetch_status
 from bot.status import GameStatus
 from bot.storage.game_record import GAMES_FILE, read_game_log
 from bot.storage.rating_history import RatingPoint
 from bot.storage.rating_report import compute_rating_histories
 from bot.storage.state import read_state
 from common.errors import OneplyError
+from oneply.output import print_lines
 from oneply.web.broadcast import StateBroadcaster
+from oneply.web.listener import get_url, open_listener
 from oneply.web.positions import Json, serialize_position
 from oneply.web.server import create_app, run_app
 
+DEFAULT_PORT = 8641
 POLL_INTERVAL_SECONDS = 0.25  # For all tabs together.
 MAX_CURVE_POINT_COUNT = 200
 NICENESS = 10
 _NO_STATUS: Json = {"status": None, "positions": {}, "error": None}
+
+
+@contextmanager
+def run_dashboard(port: int | None, data_directory: Path) -> Iterator[None]:
+    """Serve the status of the bot that owns `data_directory`. None selects the default port."""
+    try:
+        create_socket().close()
+    except OneplyError as error:
+        raise OneplyError("--dashboard needs Unix domain sockets.") from error
+    with open_listener(port, DEFAULT_PORT) as listener:
+        arguments = [str(listener.fileno()), str(data_directory.absolute())]
+        process = subprocess.Popen(
+            [sys.executable, "-P", "-m", __name__, *arguments],
+            stdin=subprocess.PIPE,  # Its end of file stops the process, even if the bot is killed.
+            stdout=subprocess.DEVNULL,
+            pass_fds=[listener.fileno()],
+            process_group=0,  # After Ctrl-C the bot finishes its games, and they stay visible.
+        )
+        url = get_url(listener)
+    with process:
+        try:
+            print_lines(f"Dashboard: {url}")
+            yield
+        finally:
+            process.kill()
 
 
 class DashboardApi:
@@ -45,7 +78,7 @@ class DashboardApi:
         if not self._broadcaster.has_subscribers:
             self._status = _NO_STATUS  # The next tab must not get outdated clocks.
             return
-        self._status = await asyncio.to_thread(_fetch_status, self._data_directory)
+        self._status = await asyncio.to_thread(_serialize_status, self._data_directory)
         self._broadcaster.publish_state()
 
     async def _update_ratings(self) -> None:
@@ -69,14 +102,13 @@ async def _run_periodically(
     task.cancel()
 
 
-def _fetch_status(data_directory: Path) -> Json:
+def _serialize_status(data_directory: Path) -> Json:
     try:
-        status = send_request(data_directory, ControlRequest(action="status")).status
+        status = fetch_status(data_directory)
     except (OneplyError, OSError) as error:
         return _NO_STATUS | {"error": str(error)}
-    assert status
     positions = {game.id: _serialize_game(game, game.fen) for game in status.games if game.fen}
-    return {"status": status.model_dump(mode="json"), "positions": positions, "error": None}
+    return {"status": asdict(status), "positions": positions, "error": None}
 
 
 def _serialize_game(game: GameStatus, fen: str) -> Json:

@@ -11,13 +11,12 @@ import chess
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from bot.local_server.challenge import ServerChallenge
-from bot.local_server.faults import Fault
-from bot.local_server.game import ServerGame
-from bot.local_server.protocol import Json
-from bot.local_server.server import LocalLichessServer
+from benchmarks.mock_lichess.arenas import ArenaApi, ServerArena
+from benchmarks.mock_lichess.faults import Fault
+from bot.local_server.game import ServerChallenge, ServerGame
+from bot.local_server.server import LocalLichessServer, build_ok_response
 from bot.local_server.state import ServerState
-from bot.local_server.users import User
+from bot.local_server.users import Json, User
 
 type EventFilter = Callable[[str, Json | None], object]
 
@@ -40,7 +39,18 @@ class ServerDriver:
         self.requests: list[RecordedRequest] = []
         self._faults: list[_InjectedFault] = []
         self.state = ServerState(account, [])
-        self.server = LocalLichessServer(self.state, [self._intercept_request], keep_alive_seconds)
+        self.arena_api = ArenaApi(self.state)
+        routes = [
+            *self.arena_api.build_routes(),
+            web.get("/api/users/status", self._get_user_statuses),  # For lichess-bot.
+            web.post("/api/bot/account/upgrade", self._upgrade_account),
+        ]
+        self.server = LocalLichessServer(
+            self.state,
+            routes=routes,
+            middlewares=[self._intercept_request],
+            keep_alive_seconds=keep_alive_seconds,
+        )
 
     def run_on_server_loop[**P, T](
         self, function: Callable[P, T], *arguments: P.args, **keywords: P.kwargs
@@ -79,6 +89,15 @@ class ServerDriver:
     def add_users(self, *users: User) -> None:
         self.state.users.update({user.id: user for user in users})
 
+    def add_arena(
+        self, opponent: User | None = None, starts_in: float = 0, **fields: Any
+    ) -> ServerArena:
+        arena = ServerArena(
+            opponent=opponent or User("Rival"), starts_at=time.time() + starts_in, **fields
+        )
+        self.run_on_server_loop(self.arena_api.add_arena, arena)
+        return arena
+
     def send_challenge(self, challenger: User | None = None, **terms: Any) -> str:
         """Return its id. By default it is from a human who takes Black and never moves."""
         challenge = self._build_challenge(challenger, terms)
@@ -101,6 +120,13 @@ class ServerDriver:
             recipient=self.state.account,
             **terms,
         )
+
+    async def _get_user_statuses(self, _: web.Request) -> web.Response:
+        return web.json_response([self.state.account.serialize_player() | {"online": True}])
+
+    async def _upgrade_account(self, _: web.Request) -> web.Response:
+        self.state.account.is_bot, self.state.account.allows_takebacks = True, False
+        return build_ok_response()
 
     @web.middleware
     async def _intercept_request(

@@ -7,7 +7,7 @@ from typing import Literal
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from bot.local_server.protocol import Json
+from bot.local_server.users import Json
 
 type Fault = Callable[[web.Request, Handler], Awaitable[web.StreamResponse]]
 
@@ -52,6 +52,10 @@ def make_slow_response(
         return web.Response()
 
     return send_slowly
+
+
+async def handle_normally(request: web.Request, handler: Handler) -> web.StreamResponse:
+    return await handler(request)
 
 
 async def stall_request(_request: web.Request, _handler: Handler) -> web.StreamResponse:
