@@ -35,6 +35,7 @@ def show_rating(
     from bot.storage.rating_report import RatingReport, compute_rating_histories, summarize_ratings
     from bot.storage.state import STATE_FILE, read_state
     from oneply.config import load_config
+    from oneply.plots import build_rating_figure, write_plot
 
     directory = load_config(config).data_dir / (PRACTICE_DIRECTORY if local else "")
     site_name = "Practice" if local else "Lichess"
@@ -53,11 +54,9 @@ def show_rating(
         for category, report in reports.items():
             _print_report(f"{site_name} {category}", report)
     if plot:
-        from oneply.plots import build_rating_figure, save_figure
-
         if not (histories := compute_rating_histories(game_log.records, state.ratings)):
             raise OneplyError("There is no rated game to plot yet.")
-        save_figure(build_rating_figure(histories, f"{site_name} rating"), plot)
+        write_plot(plot, build_rating_figure, histories, f"{site_name} rating")
 
 
 def _warn_about_skipped_lines(errors: dict[int, str], path: Path) -> None:
