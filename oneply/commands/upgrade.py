@@ -1,6 +1,7 @@
 """`oneply upgrade`"""
 
 import sys
+from contextlib import closing
 
 from common.errors import OneplyError
 from oneply.flags import ConfigFlag
@@ -28,11 +29,14 @@ def upgrade_account(*, config: ConfigFlag = None) -> None:
     )
     if sys.stdin.readline().strip().lower() != account.id:
         raise OneplyError(f"The name is not {account.id}. Nothing was changed.")
+
+    async def send_upgrade() -> None:
+        with closing(client):
+            await client.upgrade_to_bot()
+
     try:
-        asyncio.run(client.upgrade_to_bot())
+        asyncio.run(send_upgrade())
     except LichessError as error:
         remedy = "Try again." if error.is_retryable else "Use an account that has never played."
         raise OneplyError(f"The upgrade failed ({error}). {remedy}") from None
-    finally:
-        client.close()
     print_lines(f"{account.id} is now a BOT account. Start it with `oneply bot`.")
