@@ -21,15 +21,27 @@ from models.training.data.teacher import CANDIDATE_MOVE_MARGIN, Teacher, compute
 POSITION_COUNT, SAMPLE_PROBABILITY = 2000, 0.25
 
 
-class RecordingTeacher(Teacher):
-    def analyse(self, board, margin=CANDIDATE_MOVE_MARGIN):
-        analysis = super().analyse(board, margin)
-        if rng.random() < SAMPLE_PROBABILITY:
-            cases.append((board.copy(stack=False), analysis.moves, analysis.scores))
-        return analysis
+def generate_cases():
+    """Return a sample of the (board, moves, scores) that the teacher labels in self-play."""
+    rng, cases = np.random.default_rng(0), []
+
+    class RecordingTeacher(Teacher):
+        def analyse(self, board, margin=CANDIDATE_MOVE_MARGIN):
+            analysis = super().analyse(board, margin)
+            if rng.random() < SAMPLE_PROBABILITY:
+                cases.append((board.copy(stack=False), analysis.moves, analysis.scores))
+            return analysis
+
+    starts = generate_starts(rng)
+    with RecordingTeacher.open(find_stockfish(), LABEL_DEPTH) as teacher:
+        while len(cases) < POSITION_COUNT:
+            list(play_game(next(starts), teacher, rng))
+    del cases[POSITION_COUNT:]
+    rng.shuffle(cases)  # In game order, the second Stockfish's hash table would match the first's.
+    return cases
 
 
-def print_errors(name, evaluate):
+def print_errors(name, evaluate, cases):
     pairs = [
         (evaluate(board, moves), compute_win_probabilities(scores))
         for board, moves, scores in cases
@@ -48,21 +60,19 @@ def score_moves(network, board, moves):
     return network.score_moves(board, moves).values
 
 
-def label_with_second_teacher(board, moves):
-    analysis = second_teacher.analyse(board)
-    return compute_win_probabilities(
-        analysis.scores[[analysis.moves.index(move) for move in moves]]
-    )
+def label_moves(teacher, board, moves):
+    analysis = teacher.analyse(board)
+    indices = [analysis.moves.index(move) for move in moves]
+    return compute_win_probabilities(analysis.scores[indices])
 
 
-rng, cases = np.random.default_rng(0), []
-starts = generate_starts(rng)
-with RecordingTeacher.open(find_stockfish(), LABEL_DEPTH) as teacher:
-    while len(cases) < POSITION_COUNT:
-        list(play_game(next(starts), teacher, rng))
-del cases[POSITION_COUNT:]
-rng.shuffle(cases)  # In game order, the second Stockfish's hash table would match the first's.
-for model in sys.argv[1:] or [BUNDLED_MODEL_NAME]:
-    print_errors(model, partial(score_moves, load_network(NetworkOptions(model=model))))
-with Teacher.open(find_stockfish(), LABEL_DEPTH) as second_teacher:
-    print_errors("Stockfish again", label_with_second_teacher)
+def main():
+    cases = generate_cases()
+    for model in sys.argv[1:] or [BUNDLED_MODEL_NAME]:
+        print_errors(model, partial(score_moves, load_network(NetworkOptions(model=model))), cases)
+    with Teacher.open(find_stockfish(), LABEL_DEPTH) as teacher:
+        print_errors("Stockfish again", partial(label_moves, teacher), cases)
+
+
+if __name__ == "__main__":
+    main()

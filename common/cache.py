@@ -1,15 +1,3 @@
-"""Locations of downloaded and converted files."""
+from common.files import get_cache_directory, get_syzygy_directory
 
-import os
-from pathlib import Path
-
-import platformdirs
-
-
-def get_cache_directory() -> Path:
-    override = os.environ.get("ONEPLY_CACHE")
-    return Path(override) if override else platformdirs.user_cache_path("oneply", appauthor=False)
-
-
-def get_syzygy_directory() -> Path:
-    return get_cache_directory() / "syzygy"
+__all__ = ["get_cache_directory", "get_syzygy_directory"]

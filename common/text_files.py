@@ -9,8 +9,8 @@ from itertools import chain
 from pathlib import Path
 from typing import IO, Literal, NamedTuple, TextIO, cast
 
-from common.atomic_write import write_atomically
 from common.errors import OneplyError
+from common.files import write_atomically
 
 
 class DecodedLines(NamedTuple):

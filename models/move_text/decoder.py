@@ -58,22 +58,22 @@ class Decoder:
         offset = min(count_common_tokens([cached_ids, rows[0]]), start)
         past = {name: array[:, :, :offset] for name, array in past.items()}
         if self._uses_cache and offset < start and len(rows) > 1:
-            _, past = self._run([rows[0][:start]], offset, past, deadline)
+            _, past = self._run_batch([rows[0][:start]], offset, past, deadline)
             offset = start
         row_bytes = 4 * self._vocabulary_size * (max(map(len, rows)) - offset)
         row_bytes += 2 * sum(array.nbytes for array in past.values())
-        size = self._session.fixed_batch_size or max(MAX_BATCH_BYTES // row_bytes, 1)
+        batch_size = self._session.fixed_batch_size or max(MAX_BATCH_BYTES // row_bytes, 1)
         results = []
-        for index in range(0, len(rows), size):
-            batch = rows[index : index + size]
-            logits, _ = self._run(batch, offset, past, deadline)
+        for index in range(0, len(rows), batch_size):
+            batch = rows[index : index + batch_size]
+            logits, _ = self._run_batch(batch, offset, past, deadline)
             results += [
                 _compute_log_softmax(row_logits[start - offset : len(row) - offset])
                 for row, row_logits in zip(batch, logits, strict=False)
             ]
         return results
 
-    def _run(
+    def _run_batch(
         self, rows: Sequence[TokenIds], offset: int, past: Tensors, deadline: Deadline | None
     ) -> tuple[NDArray[np.float32], Tensors]:
         """Return the logits from index `offset`, and the keys and values of the first row."""

@@ -1,4 +1,4 @@
-"""A language model as a policy over the legal moves, and as a free writer of moves."""
+"""A language model as a policy over the legal moves, and as an unconstrained sampler of moves."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -7,8 +7,8 @@ import chess
 import numpy as np
 
 from common.deadline import Deadline
-from common.errors import OneplyError
-from common.extras import require_extra
+from common.errors import OneplyError, require_extra
+from common.sampling import sample_index
 from models.move_text.decoder import Decoder, TokenIds, count_common_tokens
 from models.move_text.text import convert_to_san, is_standard_start
 from models.network import Network, UnreadableGameError, ValueArray, convert_policy_to_values
@@ -76,7 +76,7 @@ class MoveTextNetwork(Network):
         word_start = len(ids)
         while len(ids) <= self._context_length:
             (row,) = self._decoder.predict_tokens([ids], start=len(ids) - 1)
-            token = int(np.argmax(self._check_finite(row.clip(-1e4)) + rng.gumbel(size=row.shape)))
+            token = sample_index(self._check_finite(row[0].clip(-1e4)), 1, rng)
             is_end = token in self._tokenizer.end_ids
             ids += [] if is_end else [token]
             text = self._tokenizer.decode_ids(ids)[text_index:]

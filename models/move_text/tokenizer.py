@@ -7,7 +7,7 @@ from pydantic import AliasChoices, BaseModel, Field, PositiveInt, ValidationErro
 from tokenizers import Tokenizer
 
 from common.errors import OneplyError, format_validation_error
-from models.move_text.layout import TOKENIZER_NAME, find_model_directory
+from models.move_text import TOKENIZER_NAME, find_model_directory
 from models.move_text.text import join_moves
 from models.network import UnreadableGameError
 from models.runtime.errors import format_cause

@@ -1,6 +1,7 @@
 """From torch to ONNX and back: the file that plays is also the one that training continues from."""
 
 import logging
+import shutil
 import warnings
 from collections.abc import Callable
 from pathlib import Path
@@ -12,8 +13,8 @@ from google.protobuf.message import DecodeError
 from onnx.numpy_helper import to_array
 from torch import Tensor, nn
 
-from common.atomic_write import write_atomically
 from common.errors import OneplyError
+from common.files import write_atomically
 from models.runtime.errors import NetworkLoadError
 from models.training.model.transformer import Transformer, TransformerConfig
 from models.training.stored_names import decode_keys, get_stored_name
@@ -76,6 +77,13 @@ def export_onnx(
         del part.metadata_props[:]  # Stack traces, with local paths.
     with write_atomically(path) as temporary_path:
         temporary_path.write_bytes(proto.SerializeToString())
+
+
+def back_up_network(source: Path, destination: Path) -> None:
+    """Copy `source`, if it exists. It is not moved, so that it remains if the next export fails."""
+    if source.exists():
+        with write_atomically(destination) as temporary_path:
+            shutil.copyfile(source, temporary_path)
 
 
 def load_onnx(path: Path) -> Transformer:

@@ -1,30 +1,3 @@
-"""The flags of `oneply train`."""
+from models.training import TrainingOptions
 
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal, NamedTuple
-
-
-class Duration(NamedTuple):
-    amount: float
-    unit: Literal["seconds", "steps"] = "seconds"
-
-
-@dataclass(frozen=True, kw_only=True)
-class TrainingOptions:
-    minutes: float
-    step_count: int | None = None  # Replaces `minutes`.
-    output_directory: Path
-    new_shape: tuple[int, int] | None  # Width and layer count. None: continue existing weights.
-    pgn_path: Path | None
-    core_count: int | None
-    label_worker_count: int | None
-    label_only: bool
-    depth: int
-    stockfish_path: str
-
-    @property
-    def duration(self) -> Duration:
-        return (
-            Duration(self.step_count, "steps") if self.step_count else Duration(60 * self.minutes)
-        )
+__all__ = ["TrainingOptions"]

@@ -1,5 +1,6 @@
 """`oneply train` for the bundled family: label positions, train on them, and export the network."""
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -7,11 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from pydantic import TypeAdapter
 
 from common.errors import OneplyError
+from common.files import write_atomically
 from common.uci_process import find_stockfish
 from models.bundled import BUNDLED_WEIGHTS
 from models.options import count_available_cores
+from models.training import TrainingOptions
 from models.training.data.batches import (
     BFLOAT16_BATCH_CONFIG,
     CPU_BATCH_CONFIG,
@@ -19,18 +23,55 @@ from models.training.data.batches import (
     Batch,
     generate_batches,
 )
-from models.training.data.label_workers import LabelingConfig, LabelWorkerPool
+from models.training.data.selfplay import LabelingConfig, LabelWorkerPool
 from models.training.data.shards import list_shards, read_shards, select_shards
-from models.training.directory import TrainingDirectory
-from models.training.model.loss import compute_loss
-from models.training.model.transformer import HEAD_COUNT, Transformer, TransformerConfig
-from models.training.onnx_io import load_onnx
-from models.training.options import TrainingOptions
-from models.training.trainer import Family, Trainer, create_trainer, print_loss_curve
+from models.training.model.transformer import (
+    HEAD_COUNT,
+    Transformer,
+    TransformerConfig,
+    compute_loss,
+)
+from models.training.onnx_io import back_up_network, load_onnx, save_onnx
+from models.training.trainer import (
+    CHECKPOINT_NAME,
+    ModelFamily,
+    Trainer,
+    create_trainer,
+    print_loss_curve,
+)
 
 POLL_SECONDS = 0.1
 MAX_EPOCHS_PER_SHARD = 6  # While more shards are coming. Beyond it the network overfits.
-BUNDLED_FAMILY = Family(TransformerConfig, Transformer, compute_loss, HEAD_COUNT, "positions")
+BUNDLED_FAMILY = ModelFamily(TransformerConfig, Transformer, compute_loss, HEAD_COUNT, "positions")
+
+
+class TrainingDirectory:
+    def __init__(self, path: Path) -> None:
+        self.shard_directory = path / "shards"
+        self.checkpoint_path = path / CHECKPOINT_NAME
+        self.network_path = path / "network.onnx"
+        self.previous_network_path = path / "previous.onnx"
+        self.epoch_counts_path = path / "reads.json"
+
+    def read_epoch_counts(self) -> dict[str, int]:
+        """Return how often the network at `network_path` has trained on each shard."""
+        path = self.epoch_counts_path
+        if not path.exists():
+            return {}
+        try:
+            return TypeAdapter(dict[str, int]).validate_json(path.read_bytes())
+        except ValueError as error:
+            raise OneplyError(
+                f"{path} is corrupt. Delete it to count every shard as new."
+            ) from error
+
+    def save_result(self, model: Transformer, epoch_counts: dict[str, int]) -> None:
+        """Write the network of a completed run, and delete the run's checkpoint."""
+        back_up_network(self.network_path, self.previous_network_path)
+        save_onnx(model, self.network_path)
+        with write_atomically(self.epoch_counts_path) as temporary_path:
+            temporary_path.write_text(json.dumps(epoch_counts))
+        self.checkpoint_path.unlink()
 
 
 def run_training(options: TrainingOptions) -> None:

@@ -12,18 +12,19 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from common.atomic_write import write_atomically
 from common.errors import OneplyError
+from common.files import write_atomically
+from models.training import Duration
 from models.training.optimization import TrainingStep
-from models.training.options import Duration
 from models.training.stored_names import decode_keys, encode_keys
 
+CHECKPOINT_NAME = "checkpoint.pt"
 CHECKPOINT_SECONDS = 30
 MAX_STEP_SECONDS = 10  # Any excess was a suspended machine, and is not charged to the run.
 
 
 @dataclass(frozen=True)
-class Family[Model: nn.Module]:
+class ModelFamily[Model: nn.Module]:
     """All that the trainer knows of a network family."""
 
     config_class: type  # A dataclass of width and layer_count. A model keeps its own as `config`.
@@ -43,7 +44,7 @@ class TrainingState:
 
 class Trainer[Model: nn.Module]:
     def __init__(
-        self, family: Family[Model], model: Model, checkpoint_path: Path, thread_count: int
+        self, family: ModelFamily[Model], model: Model, checkpoint_path: Path, thread_count: int
     ) -> None:
         self.device, self.dtype = _detect_hardware()
         model = model.to(self.device)
@@ -57,21 +58,21 @@ class Trainer[Model: nn.Module]:
         A batch is a list of parts, each a NamedTuple of tensors. An empty one means no data yet.
         """
         try:
-            self._run_loop(batches, duration)
+            self._run_training_loop(batches, duration)
         finally:
             self.save_checkpoint()
 
-    def _run_loop(self, batches: Iterator[Sequence[Any]], duration: Duration) -> None:
+    def _run_training_loop(self, batches: Iterator[Sequence[Any]], duration: Duration) -> None:
         state, total = self.state, duration.amount
 
         def get_elapsed() -> float:
             return state.seconds if duration.unit == "seconds" else len(state.losses)
 
         saved_seconds, saved_elapsed = state.seconds, get_elapsed()
-        layout = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
-        with tqdm(total=total, initial=get_elapsed(), bar_format=layout, mininterval=2) as bar:
+        bar_format = "{l_bar}{bar}| {elapsed}<{remaining}{postfix}"
+        with tqdm(total=total, initial=get_elapsed(), bar_format=bar_format, mininterval=2) as bar:
             while get_elapsed() < total:
-                started = time.monotonic()
+                start_time = time.monotonic()
                 if parts := next(batches):
                     self._train_batch(parts, progress=get_elapsed() / total)
                     loss = np.mean(state.losses[-100:])
@@ -79,7 +80,7 @@ class Trainer[Model: nn.Module]:
                     bar.set_postfix_str(status, refresh=False)
                 else:
                     time.sleep(0.1)
-                state.seconds += min(time.monotonic() - started, MAX_STEP_SECONDS)
+                state.seconds += min(time.monotonic() - start_time, MAX_STEP_SECONDS)
                 bar.update(min(get_elapsed(), total) - bar.n)
                 if (
                     state.seconds - saved_seconds > CHECKPOINT_SECONDS
@@ -108,7 +109,7 @@ class Trainer[Model: nn.Module]:
 
 
 def create_trainer[Model: nn.Module](
-    family: Family[Model],
+    family: ModelFamily[Model],
     new_shape: tuple[int, int] | None,
     checkpoint_path: Path,
     network_path: Path,
@@ -134,7 +135,7 @@ def create_trainer[Model: nn.Module](
 
 
 def load_checkpoint[Model: nn.Module](
-    family: Family[Model], path: Path, thread_count: int
+    family: ModelFamily[Model], path: Path, thread_count: int
 ) -> Trainer[Model]:
     checkpoint = _read_checkpoint(path)
     try:

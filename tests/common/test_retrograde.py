@@ -13,12 +13,14 @@ from tests.support import get_fixture_path
     ("material_signature", "max_mate_moves"),
     {"Q": 10, "R": 16, "BB": 19, "BN": 33, "P": 28, "Qn": 21, "Qr": 35, "Rn": 40}.items(),
 )
+@pytest.mark.slow
 def test_longest_mates_match_published_values(material_signature, max_mate_moves):
     # The last iteration finds no new position.
     assert get_endgame_table(material_signature, "mate").solve().depth == max_mate_moves + 1
 
 
 @pytest.mark.parametrize("material_signature", SOLVED_MATERIAL_SIGNATURES)
+@pytest.mark.slow
 def test_wins_agree_with_syzygy(material_signature):
     rng = np.random.default_rng(7)
     with chess.syzygy.open_tablebase(get_fixture_path("data/syzygy")) as tables:

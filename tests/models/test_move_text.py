@@ -1,3 +1,4 @@
+import re
 import shutil
 import sys
 
@@ -15,7 +16,7 @@ from models.loader import load_network
 from models.move_text import decoder
 from models.options import NetworkOptions
 from tests.language_models import write_bigram_model, write_gpt2, write_random_gpt2
-from tests.support import make_board, run_oneply_error, skip_or_fail
+from tests.support import make_board, skip_or_fail
 
 WITH_PAST = ("past_key_values", "attention_mask", "position_ids")
 BOTH_CASTLINGS = "e4 e5 d4 d5 Nf3 Nf6 Nc3 Nc6 Bd3 Bd6 Be3 Be6 Qe2 Qe7"
@@ -79,6 +80,7 @@ def test_every_layout_gives_the_probability_of_the_whole_text(
         assert compute_policy(network, text) == pytest.approx(expected, abs=2e-4), text
 
 
+@pytest.mark.slow
 def test_distilgpt2_matches_transformers(tmp_path):
     from huggingface_hub import hf_hub_download
     from safetensors.numpy import load_file
@@ -101,6 +103,7 @@ def test_distilgpt2_matches_transformers(tmp_path):
     assert policy - policy[0] == pytest.approx(list(expected.values()), abs=0.002)
 
 
+@pytest.mark.slow
 def test_uci_plays_the_policy_and_explains_a_fallback(tmp_path, uci):
     directory = write_bigram_model(tmp_path / "bigram", {"e4": "Ke2 h5"})
     assert "bigram (policy)" in uci.sync(f"setoption name Model value {directory}")[-1]
@@ -118,6 +121,7 @@ def test_uci_plays_the_policy_and_explains_a_fallback(tmp_path, uci):
     assert "info string source network" in uci.go(f"position fen {chess.STARTING_FEN}", "go")
 
 
+@pytest.mark.slow
 def test_context_that_config_overstates_gives_a_fallback(tmp_path, caplog):
     (write_random_gpt2(tmp_path, context_length=16) / "config.json").unlink()
     engine = Engine.load(EngineSettings(model=str(tmp_path)))
@@ -144,7 +148,8 @@ def test_expired_deadline_gives_no_values(tmp_path):
 def test_incomplete_export_is_a_clear_error(tmp_path, name, content, message):
     path = write_random_gpt2(tmp_path / "export") / name
     path.write_text(content) if content else path.unlink()
-    assert message in run_oneply_error("legality", "--model", path.parent)
+    with pytest.raises(OneplyError, match=re.escape(message)):
+        load_model(path.parent)
 
 
 def test_tokenizer_of_another_model_is_refused(tmp_path):

@@ -5,23 +5,21 @@ from models.loader import load_network
 from models.move_text.text import convert_to_san, join_moves
 from models.options import NetworkOptions
 from oneply.cli import main
-from tests.support import generate_random_positions, make_board, skip_or_fail
+from tests.support import generate_random_positions, make_board
+
+pytestmark = pytest.mark.slow
 
 GAME = "e4 c5 Nf3 d6 Bb5+ Bd7 O-O"
 TRAIN = ["train", "--family", "move-text", "--cores", "1", "--pgn", "games.pgn"]
 
 
 @pytest.fixture(autouse=True)
-def _require_torch():
-    try:
-        import torch
-    except ImportError:
-        skip_or_fail("needs the train extra")
+def _seed_torch(torch):
     torch.manual_seed(0)
 
 
 def test_tokenizer_preserves_the_text_of_random_games():
-    from models.training.move_text.data import create_tokenizer
+    from models.training.move_text.pipeline import create_tokenizer
 
     tokenizer = create_tokenizer().compile()
     for board in generate_random_positions(seed=0, count=200):
@@ -29,8 +27,8 @@ def test_tokenizer_preserves_the_text_of_random_games():
         assert tokenizer.decode(tokenizer.encode(text).ids) == text
 
 
-def test_interrupted_run_resumes_and_its_export_plays_the_game(tmp_path, monkeypatch, capsys):
-    from models.training.move_text.model import Gpt, GptConfig
+def test_interrupted_run_resumes_and_its_export_plays(torch, tmp_path, monkeypatch, capsys):
+    from models.training.move_text.pipeline import Gpt, GptConfig
     from models.training.onnx_io import load_model
     from models.training.optimization import TrainingStep
 
@@ -56,8 +54,6 @@ def test_interrupted_run_resumes_and_its_export_plays_the_game(tmp_path, monkeyp
         board = make_board(join_moves(words[:index]))
         moves = list(board.legal_moves)
         assert board.san(moves[np.argmax(network.evaluate(board, moves))]) == word
-
-    import torch
 
     ids = torch.randint(100, (2, 300))
     logits = load_model(tmp_path / "training/model.onnx", Gpt, GptConfig, prefix="")(ids)

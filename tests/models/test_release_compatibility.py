@@ -42,10 +42,12 @@ def test_release_0_3_0_shard_keeps_its_values():
     assert shard.scores[51:].tolist() == [100, 85, 70, 55, 40, 25, 10, -5, -20, -35, -50]
 
 
+@pytest.mark.slow
 def test_release_0_3_0_network_plays(training_directory):
     assert_plays_expected_values(training_directory / "network.onnx", tolerance=1e-5)
 
 
+@pytest.mark.slow
 def test_release_0_3_0_checkpoint_resumes(torch, training_directory):
     weight_names = torch.load(training_directory / "checkpoint.pt")["weights"].keys()
     old_initializers = read_initializers(training_directory / "network.onnx")
@@ -63,6 +65,7 @@ def test_release_0_3_0_checkpoint_resumes(torch, training_directory):
         assert new_initializers[name] == pytest.approx(old_initializers[name], abs=1e-5), name
 
 
+@pytest.mark.slow
 def test_release_0_3_0_network_loads_for_training(torch, training_directory):
     from models.training.onnx_io import load_onnx
 

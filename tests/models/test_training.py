@@ -1,7 +1,7 @@
 import itertools
 import json
-import shutil
 import subprocess
+import sys
 from types import SimpleNamespace
 
 import chess
@@ -19,19 +19,19 @@ from models.training.data.shards import (
     MAX_SHARDS_IN_MEMORY,
     ShardData,
     TrainingExample,
+    find_tactics,
     list_shards,
     read_shards,
     select_shards,
     write_shard,
 )
 from models.training.data.start_positions import StartPosition, generate_starts
-from models.training.data.tactics import find_tactics
 from models.training.data.teacher import MATE_SCORE, Teacher, compute_win_probabilities
+from oneply.cli import main
 from tests.support import (
     ONEPLY,
     generate_random_positions,
     require_stockfish,
-    run_oneply,
     run_oneply_error,
     wait_until,
 )
@@ -43,12 +43,19 @@ def teacher():
         yield teacher
 
 
+@pytest.fixture(scope="module")
+def shard_directory(tmp_path_factory):
+    directory, rng = tmp_path_factory.mktemp("shards"), np.random.default_rng(0)
+    start = StartPosition(chess.Board(), 80)
+    with Teacher.open(require_stockfish(), depth=5) as teacher:
+        examples = (e for _ in itertools.count() for e in play_game(start, teacher, rng))
+        write_shard(directory, list(itertools.islice(examples, 256)))
+    return directory
+
+
 @pytest.fixture
-def shard_data(teacher, tmp_path):
-    rng = np.random.default_rng(0)
-    games = (play_game(StartPosition(chess.Board(), 80), teacher, rng) for _ in itertools.count())
-    write_shard(tmp_path, list(itertools.islice(itertools.chain.from_iterable(games), 256)))
-    return read_shards(list_shards(tmp_path))
+def shard_data(shard_directory):
+    return read_shards(list_shards(shard_directory))
 
 
 def analyse_scores_by_san(teacher, fen):
@@ -58,12 +65,14 @@ def analyse_scores_by_san(teacher, fen):
     return dict(zip(map(board.san, analysis.moves), analysis.scores, strict=True))
 
 
+@pytest.mark.slow
 def test_teacher_scores_every_move_for_the_mover(teacher):
     scores = analyse_scores_by_san(teacher, "3r2k1/5ppp/8/8/8/8/5PPP/6K1 b - - 0 1")
     assert scores["Rd1#"] == MATE_SCORE - 1
     assert scores["h6"] > 200
 
 
+@pytest.mark.slow
 def test_teacher_detects_capture_that_allows_mate(teacher):
     scores = analyse_scores_by_san(teacher, "4r1k1/4qppp/8/7n/8/5Q2/5PPP/3R2K1 w - - 0 1")
     assert scores["Qxh5"] == 2 - MATE_SCORE
@@ -85,6 +94,7 @@ def test_tactics_are_only_moves_that_are_not_plain_captures():
     assert find_tactics(ShardData.from_examples(examples)).tolist() == list(cases.values())
 
 
+@pytest.mark.slow
 def test_generated_starts_are_legal_and_varied():
     starts = itertools.islice(generate_starts(np.random.default_rng(0)), 1000)
     boards = [start.board for start in starts]
@@ -93,6 +103,7 @@ def test_generated_starts_are_legal_and_varied():
 
 
 @pytest.mark.parametrize("config_name", ["CPU_BATCH_CONFIG", "GPU_BATCH_CONFIG"])
+@pytest.mark.slow
 def test_epoch_has_every_position_and_repeats_tactics(torch, shard_data, config_name):
     from models.training.data import batches
 
@@ -121,6 +132,7 @@ def test_win_probabilities_keep_the_order_of_scores():
     assert 0 < values[0] < 0.01 < values[2] < values[4] == 0.5
 
 
+@pytest.mark.slow
 def test_attack_features_agree_with_python_chess(torch):
     from models.training.model.attack_features import ATTACKS, AttackFeatureExtractor
 
@@ -148,14 +160,15 @@ def assert_onnx_agrees_with_torch(torch, path):
         assert outputs["actions"] == pytest.approx(actions[0].numpy(), abs=1e-3)
 
 
+@pytest.mark.slow
 def test_bundled_weights_load_into_torch(torch):
     assert_onnx_agrees_with_torch(torch, BUNDLED_WEIGHTS)
 
 
+@pytest.mark.slow
 def test_loss_of_small_model_decreases(torch, shard_data):
     from models.training.data.batches import CPU_BATCH_CONFIG, generate_batches
-    from models.training.model.loss import compute_loss
-    from models.training.model.transformer import Transformer, TransformerConfig
+    from models.training.model.transformer import Transformer, TransformerConfig, compute_loss
     from models.training.optimization import TrainingStep
 
     torch.manual_seed(0)
@@ -170,9 +183,10 @@ def test_loss_of_small_model_decreases(torch, shard_data):
     assert losses[-1] < losses[0] - 0.05
 
 
+@pytest.mark.slow
 def test_bfloat16_gives_the_same_gradients_and_keeps_weights_in_float32(torch, shard_data):
     from models.training.data.batches import CPU_BATCH_CONFIG, generate_batches
-    from models.training.model.loss import compute_loss
+    from models.training.model.transformer import compute_loss
     from models.training.onnx_io import load_onnx
     from models.training.optimization import TrainingStep
 
@@ -186,55 +200,69 @@ def test_bfloat16_gives_the_same_gradients_and_keeps_weights_in_float32(torch, s
     assert torch.equal(network.norm.weight, load_onnx(BUNDLED_WEIGHTS).norm.weight)
 
 
-def test_trainer_skips_shard_after_max_epochs(torch, shard_data, tmp_path):
+@pytest.mark.slow
+def test_trainer_skips_shard_after_max_epochs(torch, shard_directory, tmp_path):
     from models.training.model.transformer import Transformer, TransformerConfig
-    from models.training.options import Duration
     from models.training.pipeline import BUNDLED_FAMILY, MAX_EPOCHS_PER_SHARD, stream_batches
     from models.training.trainer import Trainer
 
-    trainer = Trainer(
-        BUNDLED_FAMILY,
-        Transformer(TransformerConfig(32, 1)),
-        tmp_path / "checkpoint.pt",
-        thread_count=1,
-    )
-    (shard,) = list_shards(tmp_path)
+    model = Transformer(TransformerConfig(32, 1))
+    trainer = Trainer(BUNDLED_FAMILY, model, tmp_path / "checkpoint.pt", thread_count=1)
+    (shard,) = list_shards(shard_directory)
     trainer.state.epoch_counts[shard.name] = MAX_EPOCHS_PER_SHARD - 1
     workers = SimpleNamespace(worker_count=1, check_workers=lambda: None)
-    trainer.train(stream_batches(trainer, tmp_path, workers), Duration(2))
-    assert len(trainer.state.losses) == 1
+    batches = itertools.islice(stream_batches(trainer, shard_directory, workers), 3)
+    assert list(map(bool, batches)) == [True, False, False]
 
 
-def test_killed_run_resumes_and_exports(torch, tmp_path):
+@pytest.mark.slow
+def test_killed_run_resumes_and_exports(torch, tmp_path, capsys):
     require_stockfish()
     command = ["train", "--new", "32", "1", "--depth", "2", "--cores", "2"]
-    with subprocess.Popen(
-        [ONEPLY, *command, "--minutes", "0.1"], stderr=subprocess.DEVNULL
-    ) as process:
-        wait_until((tmp_path / "training/checkpoint.pt").exists)
-        children = psutil.Process(process.pid).children(recursive=True)
-        process.kill()
-    wait_until(lambda: not any(p.is_running() and p.status() != "zombie" for p in children))
-    output = run_oneply(*command, "--minutes", "0.1", "--labellers", "0", "--cores", "1")
+    script = (
+        "import sys, models.training.trainer, oneply.cli;"
+        "models.training.trainer.CHECKPOINT_SECONDS = 0;"  # A checkpoint after every step.
+        "oneply.cli.main(sys.argv[1:])"
+    )
+    checkpoint_path = tmp_path / "training/checkpoint.pt"
+    with subprocess.Popen([sys.executable, "-c", script, *command, "--steps", "1000"]) as process:
+        try:
+            wait_until(checkpoint_path.exists)
+            children = psutil.Process(process.pid).children(recursive=True)
+        finally:
+            process.kill()
+    wait_until(lambda: not any(map(is_process_running, children)))
+    step_count = len(torch.load(checkpoint_path)["progress"]["losses"]) + 2
+    assert main([*command, "--steps", str(step_count), "--labellers", "0"]) == 0
+    output = capsys.readouterr().out
     assert "Resuming" in output
     assert "100%  loss" in output
     assert_onnx_agrees_with_torch(torch, tmp_path / "training/network.onnx")
 
 
-def test_epoch_counts_persist_between_runs(torch, shard_data, tmp_path):
-    (shard,) = list_shards(tmp_path)
-    shutil.copy(BUNDLED_WEIGHTS, tmp_path / "network.onnx")
-    (tmp_path / "shards").mkdir()
-    shard.rename(tmp_path / "shards" / shard.name)
-    command = ["train", "--folder", tmp_path, "--labellers", "0", "--minutes", "0.001"]
-    counts_path = tmp_path / "reads.json"
+def is_process_running(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+@pytest.mark.slow
+def test_epoch_counts_persist_between_runs(torch, training_directory, capsys):
+    (shard,) = list_shards(training_directory / "shards")
+    (training_directory / "checkpoint.pt").unlink()
+    command = ["train", "--labellers", "0", "--cores", "1", "--steps", "2"]
+    counts_path = training_directory / "reads.json"
     counts_path.write_text("[")
-    assert "reads.json is corrupt" in run_oneply_error(*command)
+    assert main(command) == 1
+    assert "reads.json is corrupt" in capsys.readouterr().err
     counts_path.write_text(json.dumps({shard.name: 100}))
-    run_oneply(*command)
-    assert json.loads(counts_path.read_text())[shard.name] > 100
+    assert main(command) == 0
+    assert json.loads(counts_path.read_text()) == {shard.name: 102}
+    assert (training_directory / "previous.onnx").exists()
 
 
+@pytest.mark.slow
 def test_start_positions_are_read_from_pgn(torch, tmp_path):
     require_stockfish()
     (tmp_path / "mine.pgn").write_text(

@@ -3,12 +3,14 @@
 import pytest
 
 from common.errors import OneplyError
-from tests.support import run_oneply_error
+from models.training import TrainingOptions
+
+pytestmark = pytest.mark.slow
 
 
 @pytest.fixture
 def assert_rejected(torch, training_directory):
-    from models.training.pipeline import TrainingOptions, run_training
+    from models.training.pipeline import run_training
 
     def read_files():
         return {path: path.read_bytes() for path in training_directory.rglob("*.*")}
@@ -65,8 +67,3 @@ def test_corrupt_checkpoint_is_reported(training_directory, assert_rejected, cor
 def test_checkpoint_of_another_program_is_reported(torch, training_directory, assert_rejected):
     torch.save({"model": torch.zeros(3)}, training_directory / "checkpoint.pt")
     assert_rejected("not a checkpoint of this architecture")
-
-
-def test_command_reports_an_empty_checkpoint(torch, training_directory):
-    (training_directory / "checkpoint.pt").write_bytes(b"")
-    assert "checkpoint.pt is empty" in run_oneply_error("train", "--minutes", "0.001")

@@ -10,8 +10,7 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from models.bundled.encoding import OPPONENT_CASTLING_ROOK, OWN_CASTLING_ROOK, list_pieces
-from models.training.data.shards import ShardData
-from models.training.data.tactics import find_tactics
+from models.training.data.shards import ShardData, find_tactics
 from models.training.data.teacher import compute_win_probabilities
 
 TACTIC_REPEATS = 3

@@ -17,13 +17,13 @@ from common.score_conversion import LOGITS_PER_CENTIPAWN
 
 BEST_MOVE_COUNT = 2  # Searched to the full depth.
 CANDIDATE_MOVE_MARGIN = 20  # Centipawns: a move this close to them at depth 1 is searched again.
-PAWN_ENDGAME_PLIES = 3  # Extra depth, since it is cheap there and pawn races need it.
+PAWN_ENDGAME_EXTRA_PLIES = 3  # Extra depth, since it is cheap there and pawn races need it.
 CANDIDATE_LINE_MARGIN = 60
 MATE_SCORE = 32_000
 _MAX_MATE_MOVES = 500
 _WON_SCORE = 1400
 _MAX_MULTIPV = 256
-_SCORED_LINE = re.compile(r" score (cp|mate) (-?\d+) .* pv (\w+)(.*)")
+_INFO_LINE_REGEX = re.compile(r" score (cp|mate) (-?\d+) .* pv (\w+)(.*)")
 
 
 class _PrincipalVariation(NamedTuple):
@@ -75,13 +75,13 @@ class Teacher:
         Depths 2 to 4 are noisier than depth 1, and depth 5 for every move costs more than this.
         """
         self._input.write(f"position fen {board.fen()}\n")
-        only_pawns = board.occupied == board.pawns | board.kings
-        depth = self._depth + PAWN_ENDGAME_PLIES * only_pawns
+        is_pawn_endgame = board.occupied == board.pawns | board.kings
+        depth = self._depth + PAWN_ENDGAME_EXTRA_PLIES * is_pawn_endgame
         shallow = self._search(_MAX_MULTIPV, depth=1)
         best = self._search(BEST_MOVE_COUNT, depth)
-        ceiling = min(line.score for line in best.values())
+        max_score = min(line.score for line in best.values())
         candidate_moves = [
-            m for m in shallow if m not in best and shallow[m].score > ceiling - margin
+            m for m in shallow if m not in best and shallow[m].score > max_score - margin
         ]
         rechecked = (
             self._search(len(candidate_moves), max(depth - 2, 1), candidate_moves)
@@ -91,7 +91,7 @@ class Teacher:
         lines = shallow | rechecked | best
         moves = [chess.Move.from_uci(move) for move in lines]
         scores = [
-            line.score if m in best else min(line.score, ceiling) for m, line in lines.items()
+            line.score if m in best else min(line.score, max_score) for m, line in lines.items()
         ]
         scores = list(map(partial(_correct_score, board), moves, scores))
         return Analysis(
@@ -105,8 +105,8 @@ class Teacher:
         """Return a few plausible variations, at a fifth of the cost of an analysis."""
         self._input.write(f"position fen {board.fen()}\n")
         lines = self._search(3, depth=5)
-        floor = max(line.score for line in lines.values()) - CANDIDATE_LINE_MARGIN
-        return [move + line.continuation for move, line in lines.items() if line.score >= floor]
+        min_score = max(line.score for line in lines.values()) - CANDIDATE_LINE_MARGIN
+        return [move + line.continuation for move, line in lines.items() if line.score >= min_score]
 
     def _search(
         self, multipv: int, depth: int, search_moves: Sequence[str] = ()
@@ -122,7 +122,7 @@ class Teacher:
             if output_line.startswith("bestmove"):
                 return lines
             if output_line.startswith(expected_prefix) and (
-                match := _SCORED_LINE.search(output_line)
+                match := _INFO_LINE_REGEX.search(output_line)
             ):
                 unit, number, move, continuation = match.groups()
                 lines[move] = _PrincipalVariation(_parse_score(unit, int(number)), continuation)

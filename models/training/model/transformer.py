@@ -11,9 +11,10 @@ from dataclasses import dataclass
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import one_hot
+from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy, one_hot
 
 from models.bundled.encoding import CODE_COUNT
+from models.training.data.batches import Batch
 from models.training.model.attack_features import (
     ATTACKS,
     NEIGHBOR_FEATURE_COUNT,
@@ -33,6 +34,7 @@ SQUARE_WIDTH = 48
 MOVE_WIDTH = 96
 ROLE_COUNT = 4
 MASKED_LOGIT = -1e4  # Zero after softmax, and finite in fp16.
+RANKING_WEIGHT = 0.15  # The ranking loss has much larger gradients than the other two.
 
 
 @dataclass(frozen=True)
@@ -255,6 +257,19 @@ class ActionValueHead(nn.Module):
         hidden = torch.stack(roles, 3).flatten(2) @ role_vectors
         hidden = hidden + self.target(targets @ board) + self.arrival(arrivals)
         return self.value(self.up(hidden.relu()).relu())[..., 0]
+
+
+def compute_loss(model: Transformer, batch: Batch) -> Tensor:
+    clocks = batch.clocks.to(model.norm.weight.dtype)
+    states, actions = map(Tensor.float, model(batch.codes, batch.squares, clocks, batch.moves))
+    action_losses = binary_cross_entropy_with_logits(actions, batch.values, reduction="none")
+    state_loss = binary_cross_entropy_with_logits(states, batch.values.amax(1))
+    # Errors among the best few moves decide games, but add little to the two losses above.
+    # The logit term separates moves where win probabilities saturate.
+    padding_mask = ~batch.legal * MASKED_LOGIT
+    ranking_targets = (20 * batch.values + 3 * batch.values.logit() + padding_mask).softmax(1)
+    ranking_loss = cross_entropy(4 * actions + padding_mask, ranking_targets)
+    return action_losses[batch.legal].mean() + state_loss + RANKING_WEIGHT * ranking_loss
 
 
 def _pool_squares(board: Tensor, features: AttackFeatures) -> Tensor:

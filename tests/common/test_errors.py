@@ -4,8 +4,7 @@ import sys
 
 import pytest
 
-from common.errors import OneplyError
-from common.extras import SOURCE_DIRECTORY, build_install_command, require_extra
+from common.errors import SOURCE_DIRECTORY, OneplyError, build_install_command, require_extra
 
 EXPORT_REQUIREMENTS = r'"tensorstore>=[\d.]+"'
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from common.atomic_write import write_atomically
+from common.files import write_atomically
 from models.bundled import BUNDLED_WEIGHTS
 from models.factory import get_onnx_path
 
