@@ -9,7 +9,13 @@ from sklearn.metrics import balanced_accuracy_score
 
 from benchmarks.master_games import HELD_OUT, PLAYERS, read_master_games
 from lab.coach.concepts import CONCEPTS
-from lab.coach.probes import Example, embed_examples, fit_probes, generate_examples, label_examples
+from lab.coach.probes import (
+    ProbeExample,
+    embed_examples,
+    fit_probes,
+    generate_examples,
+    label_examples,
+)
 from models.bundled import BUNDLED_WEIGHTS
 from models.bundled.activations import ActivationReader
 
@@ -38,7 +44,7 @@ def list_held_out_examples():
         for game, _ in read_master_games(player, HELD_OUT)[:GAMES_PER_PLAYER]:
             board = game.board()
             for move in game.mainline_moves():
-                yield Example(board.copy(stack=False), move)
+                yield ProbeExample(board.copy(stack=False), move)
                 board.push(move)
 
 

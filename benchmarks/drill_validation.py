@@ -23,9 +23,8 @@ from engine.settings import EngineSettings
 from lab.coach.concepts import CONCEPTS, label_concepts
 from lab.coach.drills import MIN_MARGIN, DrillGrouper, select_study_drills
 from lab.coach.evaluation import GameEvaluator
-from lab.coach.judges import MIN_ERROR_LOSS, NetworkJudge, StockfishJudge
-from lab.coach.probes import load_probes
 from lab.coach.selection import PlayerGame
+from lab.coach.verification import MIN_MISTAKE_LOSS, NetworkVerifier, StockfishVerifier
 from models.bundled import BUNDLED_WEIGHTS
 from models.bundled.activations import ActivationReader
 
@@ -37,10 +36,10 @@ WEAK_GAME_COUNT, WEAK_ELO = 20, 1350
 
 def encode_drill(reader, drill, adapter):
     """The head's logits, the adapter's inputs scaled per position, and the solution's index."""
-    logits, hidden = reader.compute_move_activations(drill.choice.board, drill.choice.moves)
-    inputs = (hidden if adapter == "hidden layer" else drill.choice.features).astype(float)
+    logits, hidden = reader.compute_move_activations(drill.turn.board, drill.turn.moves)
+    inputs = (hidden if adapter == "hidden layer" else drill.turn.features).astype(float)
     inputs -= inputs.mean(axis=0)
-    return logits, inputs / max(inputs.std(), 1e-6), drill.choice.moves.index(drill.solution)
+    return logits, inputs / max(inputs.std(), 1e-6), drill.turn.moves.index(drill.solution)
 
 
 def train_adapter(examples):
@@ -99,14 +98,14 @@ def report_names(groups):
     print("{:.0%} of solutions, against {:.0%} by chance".format(*np.mean(pairs, axis=0)))
 
 
-def count_agreement(choices, network, stockfish, sample_size=AGREEMENT_SAMPLE_SIZE):
+def count_agreement(turns, network, stockfish, sample_size=AGREEMENT_SAMPLE_SIZE):
     """For the first positions that the network would select alone."""
-    counts, drills = Counter(), select_study_drills(network.find_errors(choices), network)
-    for choice, solution, _ in drills[:sample_size]:
-        verdict = stockfish.judge_choice(choice)
-        is_error, is_same = verdict.loss >= MIN_ERROR_LOSS, verdict.best_move == solution
+    counts, drills = Counter(), select_study_drills(network.find_mistakes(turns), network)
+    for turn, solution, _ in drills[:sample_size]:
+        result = stockfish.verify_move(turn)
+        is_error, is_same = result.loss >= MIN_MISTAKE_LOSS, result.best_move == solution
         counts.update(selected=1, error=int(is_error), same_move=int(is_same))
-        counts.update(confirmed=int(is_error and is_same and verdict.margin >= MIN_MARGIN))
+        counts.update(confirmed=int(is_error and is_same and result.margin >= MIN_MARGIN))
     return counts
 
 
@@ -121,28 +120,28 @@ def generate_weak_games():
             yield PlayerGame(chess.pgn.Game.from_board(board), chess.COLORS[index % 2])
 
 
-def report_weak_agreement(evaluator, judge):
-    choices = list(chain.from_iterable(map(evaluator.evaluate_game, generate_weak_games())))
-    counts = count_agreement(choices, NetworkJudge(evaluator), judge, sample_size=None)
+def report_weak_agreement(evaluator, verifier):
+    turns = list(chain.from_iterable(map(evaluator.evaluate_game, generate_weak_games())))
+    counts = count_agreement(turns, NetworkVerifier(evaluator), verifier, sample_size=None)
     print(f"Stockfish at UCI_Elo {WEAK_ELO}: {dict(counts)}")
 
 
 def main():
     evaluator, reader = GameEvaluator(EngineSettings()), ActivationReader(BUNDLED_WEIGHTS)
     groups, counts = [], Counter()
-    with closing(StockfishJudge(find_stockfish())) as judge:
-        grouper = DrillGrouper(reader, load_probes(reader), judge)
+    with closing(StockfishVerifier(find_stockfish())) as verifier:
+        grouper = DrillGrouper(reader, verifier)
         for player in PLAYERS:
             games = map(evaluator.evaluate_game, read_master_games(player, HELD_OUT))
-            choices = list(chain.from_iterable(games))
-            errors = judge.find_errors(choices)
-            study = select_study_drills(errors, judge)
-            groups += grouper.build_groups(study, choices)
-            counts.update(count_agreement(choices, NetworkJudge(evaluator), judge))
-            counts.update(network_errors=sum(c.loss >= MIN_ERROR_LOSS for c in choices))
-            counts.update(confirmed_errors=len(errors))
+            turns = list(chain.from_iterable(games))
+            mistakes = verifier.find_mistakes(turns)
+            study = select_study_drills(mistakes, verifier)
+            groups += grouper.build_groups(study, turns)
+            counts.update(count_agreement(turns, NetworkVerifier(evaluator), verifier))
+            counts.update(network_errors=sum(c.loss >= MIN_MISTAKE_LOSS for c in turns))
+            counts.update(confirmed_errors=len(mistakes))
             print(f"{player}: {len(study)} study positions; so far {dict(counts)}", flush=True)
-        report_weak_agreement(evaluator, judge)
+        report_weak_agreement(evaluator, verifier)
     report_names(groups)
     for adapter in ("hidden layer", "move features"):
         report_teachability(reader, groups, adapter)

@@ -14,7 +14,7 @@ HELD_OUT = slice(100, 200)
 
 
 def read_master_games(player, split):
-    _, games = select_player_games(DIRECTORY / f"{player}.pgn", player, split.stop, lambda _: None)
+    _, games = select_player_games(DIRECTORY / f"{player}.pgn", player, split.stop)
     return games[split]
 
 

@@ -13,9 +13,9 @@ GAMES_PER_PLAYER = 8
 games = [game for p in PLAYERS for game in read_master_games(p, slice(0, GAMES_PER_PLAYER))]
 fits = []
 for settings in (EngineSettings(), EngineSettings(candidates=0)):
-    choices = list(map(GameEvaluator(settings).evaluate_game, games))
-    fits.append(fit_choice_model(ChoiceData(choices)))
-    losses = [choice.loss for game in choices for choice in game]
+    turns = list(map(GameEvaluator(settings).evaluate_game, games))
+    fits.append(fit_choice_model(ChoiceData(turns)))
+    losses = [turn.loss for game in turns for turn in game]
     print(f"candidates={settings.candidates}: {len(losses)} moves lose {np.mean(losses):.2%} each")
 default, full = fits
 deviations = full.resampled_weights.std(axis=0)

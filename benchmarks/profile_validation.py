@@ -84,9 +84,9 @@ def report_top_moves(training, held_out):
     rows = []
     for player in PLAYERS:
         weights = fit_choice_model(ChoiceData(training[player])).weights
-        for choice in (choice for game in held_out[player] for choice in game):
-            terms = np.column_stack([compute_value_terms(choice.values), choice.features])
-            rows.append((choice.played_index, choice.values.argmax(), (terms @ weights).argmax()))
+        for turn in (turn for game in held_out[player] for turn in game):
+            terms = np.column_stack([compute_value_terms(turn.values), turn.features])
+            rows.append((turn.played_index, turn.values.argmax(), (terms @ weights).argmax()))
     played, best, likeliest = np.array(rows).T
     print(
         f"The played move is the network's best in {np.mean(played == best):.1%} of positions, and "

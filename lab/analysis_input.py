@@ -1,7 +1,11 @@
-"""Parsing the input of an analysis: a FEN, EPD, a list of moves, or PGN."""
+"""The input of an analysis: a FEN, EPD, a list of moves or PGN, from text, a file or stdin."""
 
 import re
+import select
+import sys
 from collections.abc import Callable, Iterator
+from itertools import chain, islice
+from pathlib import Path
 from typing import NamedTuple
 
 import chess
@@ -10,8 +14,10 @@ from common.epd import detect_epd, read_epd, split_fen
 from common.errors import OneplyError
 from common.pgn import PgnEntry, read_entries, read_game
 from common.pgn.notation import MOVE_PATTERN, RESULT_PATTERN
-from common.text_files import TextSource
+from common.text_files import DecodedLines, TextSource, read_lines
 
+STDIN_TIMEOUT_SECONDS = 1
+_INPUT_SUFFIXES = (".pgn", ".epd", ".fen", ".txt", ".zst")
 _UCI_PREFIX_REGEX = re.compile(r"\A\s*(?:position\s+)?(?:fen\s+|startpos\b\s*)?(?:moves\b)?", re.I)
 _MOVE_LIST_REGEX = re.compile(rf'[\d.…\s]*+(?:{MOVE_PATTERN})[^;"{{\[]*', re.VERBOSE)
 _PGN_REGEX = re.compile(rf"[\[{{\n]|(?<!\S)[\d.]*+(?:{MOVE_PATTERN})", re.VERBOSE)
@@ -29,6 +35,18 @@ class PositionInput(NamedTuple):
 
 class GameInput(NamedTuple):
     entries: Iterator[PgnEntry]
+
+
+def select_source(argument: str) -> TextSource:
+    """`argument` is text, a path, `-` for stdin, or empty for stdin if that has data."""
+    if argument == "-":
+        if not (source := _read_stdin()):
+            raise OneplyError("stdin is empty. Expected a FEN, moves, EPD or PGN.")
+        return source
+    if not argument:
+        return _read_stdin() if _is_stdin_ready() else ""
+    is_path = argument.lower().endswith(_INPUT_SUFFIXES) or Path(argument).exists()
+    return Path(argument) if is_path else argument
 
 
 def parse_analysis_input(
@@ -58,6 +76,22 @@ def parse_analysis_input(
         return GameInput(read_entries(source, chess960=chess960))
     records = read_epd(source, report_error, chess960=chess960)
     return PositionInput(Position(r.board, r.operations.get("id", "")) for r in records)
+
+
+def _is_stdin_ready() -> bool:
+    """Whether stdin has data. A parent process may pass down a pipe that it never writes to."""
+    if sys.platform == "win32" or sys.stdin is None or sys.stdin.isatty():
+        return False
+    return bool(select.select([sys.stdin], [], [], STDIN_TIMEOUT_SECONDS)[0])
+
+
+def _read_stdin() -> TextSource:
+    """Return a single line as a str, so that it means the same as an argument."""
+    lines = read_lines(sys.stdin.buffer)
+    first_lines = list(islice(lines, 2))
+    if len(first_lines) < 2:
+        return "".join(first_lines).strip()
+    return DecodedLines("stdin", chain(first_lines, lines))
 
 
 def _convert_move_list(text: str) -> str | None:

@@ -1,12 +1,23 @@
-"""Writing a review into a game's PGN tree. Doing so twice gives the same result as once."""
+"""Writing reviews into PGN. Doing so twice gives the same result as once."""
 
+import logging
 import re
+import shutil
+from itertools import count
+from pathlib import Path
+from typing import TextIO
 
 import chess
 import chess.pgn
 
+from common.errors import OneplyError
+from common.pgn import PgnEntry, format_entry
 from common.score_conversion import convert_to_centipawns
-from lab.review import GameReview, Judgement, MoveReview, ScoredMove
+from common.text_files import has_8_bit_encoding, write_text_file
+from engine.engine import Engine
+from lab.review import GameReview, Judgement, MoveReview, ScoredMove, review_game
+
+logger = logging.getLogger(__name__)
 
 NAG_BY_JUDGEMENT = {
     Judgement.INACCURACY: chess.pgn.NAG_DUBIOUS_MOVE,
@@ -18,6 +29,15 @@ _EVAL_REGEX = re.compile(r"\[%eval\b[^\][]*\] ?")
 _JUDGEMENT_REGEX = re.compile(r"(Inaccuracy|Mistake|Blunder)\. (\S+) was better\.")
 
 
+def annotate_entry(entry: PgnEntry, engine: Engine) -> tuple[str, GameReview | None]:
+    """Return `entry` as PGN. If it is a valid game, that is annotated, and it has a review."""
+    review = None
+    if entry.game:
+        review = review_game(entry.game, engine)
+        annotate_game(entry.game, review)
+    return format_entry(entry), review
+
+
 def annotate_game(game: chess.pgn.Game, review: GameReview) -> None:
     """Replace the main line's evaluations and our earlier judgements, and keep everything else."""
     reviews, board = {move.index: move for move in review.moves}, game.board()
@@ -26,6 +46,36 @@ def annotate_game(game: chess.pgn.Game, review: GameReview) -> None:
             _remove_annotations(node, board, reviews[index])
             _add_annotations(node, reviews[index])
         board.push(node.move)
+
+
+def check_lossless_overwrite(input_path: Path, output_path: Path) -> None:
+    if not (output_path.is_file() and output_path.samefile(input_path)):
+        return
+    try:
+        is_lossy = has_8_bit_encoding(input_path)
+    except OneplyError:  # The reader reports it, and a partial result never replaces a file.
+        return
+    if is_lossy:
+        raise OneplyError(
+            f"{input_path} is not UTF-8, so rewriting it could corrupt its names. "
+            "Give --output another file."
+        )
+
+
+def save_pgn(pgn: TextIO, path: Path, is_partial: bool) -> None:
+    """Copy `pgn` to `path`. A partial result never replaces a file, which may be the input."""
+    if is_partial:
+        names = (f"partial-{number}-{path.name}" for number in count(1))
+        while path.is_file():
+            path = path.with_name(next(names))
+    with write_text_file(path) as file:
+        shutil.copyfileobj(pgn, file)
+        if is_partial:
+            file.write(
+                "% This file is partial: the analysis stopped before the end of its input.\n"
+            )
+    if is_partial:
+        logger.warning(f"The finished games are in {path}.")
 
 
 def _remove_annotations(node: chess.pgn.ChildNode, board: chess.Board, review: MoveReview) -> None:

@@ -1,13 +1,15 @@
 """The value and the features of every legal move at each of a player's turns, cached per game."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import chess
 import chess.pgn
 import numpy as np
 from numpy.typing import NDArray
+from tqdm import tqdm
 
 from engine.decision import sort_moves
 from engine.engine import Engine
@@ -15,6 +17,7 @@ from engine.profile.features import FEATURES, extract_features, find_recapture_s
 from engine.settings import AUTO_CANDIDATES, EngineSettings
 from lab.coach.cache import ArrayCache, hash_file
 from lab.coach.selection import PlayerGame
+from lab.scoring import map_concurrently
 from models.factory import get_model_name
 from models.network import ValueArray
 from models.registry.catalog import find_network_path
@@ -26,7 +29,7 @@ FEATURE_CACHE_VERSION = 2  # Increment it when the definition of a feature chang
 
 
 @dataclass(frozen=True, eq=False)
-class Choice:
+class EvaluatedTurn:
     """A turn with at least two legal moves."""
 
     node: chess.pgn.ChildNode  # Of the move that was played.
@@ -42,6 +45,10 @@ class Choice:
         return self.moves.index(self.node.move)
 
     @property
+    def best_move(self) -> chess.Move:
+        return self.moves[self.best_index]
+
+    @property
     def best_index(self) -> int:
         return int((self.values == self.best_value).argmax()) if self.loss else self.played_index
 
@@ -54,6 +61,12 @@ class Choice:
         details = [tags["Event"], tags["Date"][:4]]
         known_details = " ".join(detail for detail in details if detail.strip("?"))
         return f"{tags['White'].strip()} - {tags['Black'].strip()}, {known_details}".strip(", ")
+
+
+class _Turn(NamedTuple):
+    node: chess.pgn.ChildNode
+    board: chess.Board
+    moves: list[chess.Move]
 
 
 class GameEvaluator:
@@ -81,38 +94,36 @@ class GameEvaluator:
             "features", FEATURE_CACHE_VERSION, chess.__version__, *FEATURES
         )
 
-    def evaluate_game(self, player_game: PlayerGame) -> list[Choice]:
+    def evaluate_games(
+        self, games: Sequence[PlayerGame], label: str
+    ) -> Iterator[list[EvaluatedTurn]]:
+        """Lazily, with a progress bar that shows `label`."""
+        return map(self.evaluate_game, tqdm(games, label, unit="game", delay=1, mininterval=1))
+
+    def evaluate_game(self, player_game: PlayerGame) -> list[EvaluatedTurn]:
         game, color = player_game
         key = (game.board().fen(), color, *map(str, game.mainline_moves()))
         values = self._value_cache.load_or_compute(key, lambda: self._compute_values(player_game))
         values = values.astype(np.float64)
         features = self._feature_cache.load_or_compute(key, lambda: _compute_features(player_game))
-        choices = []
-        for node, board, moves in _iterate_turns(player_game):
-            count = len(moves)
+        turns = []
+        for turn in _iterate_turns(player_game, has_history=False):
+            count = len(turn.moves)
             played_value, best_value = values[count : count + 2].tolist()
-            choices.append(
-                Choice(
-                    node,
-                    board.copy(stack=False),
-                    moves,
-                    values[:count],
-                    features[:count],
-                    played_value,
-                    best_value,
-                )
+            turns.append(
+                EvaluatedTurn(*turn, values[:count], features[:count], played_value, best_value)
             )
             values, features = values[count + 2 :], features[count:]
-        return choices
+        return turns
 
-    def evaluate_all_moves(self, choice: Choice) -> ValueArray:
-        """The values of `choice.moves`, each scored in full and without the game's history."""
+    def evaluate_all_moves(self, turn: EvaluatedTurn) -> ValueArray:
+        """The values of `turn.moves`, each scored in full and without the game's history."""
 
         def compute_values() -> ValueArray:
-            values = self._engine.decide(choice.board, is_analysis=True).values
-            return np.array([values[move] for move in choice.moves])
+            values = self._engine.decide(turn.board, is_analysis=True).values
+            return np.array([values[move] for move in turn.moves])
 
-        return self._value_cache.load_or_compute((choice.board.fen(),), compute_values)
+        return self._value_cache.load_or_compute((turn.board.fen(),), compute_values)
 
     def close(self) -> None:
         if "_engine" in vars(self):
@@ -123,13 +134,12 @@ class GameEvaluator:
         return Engine.load(self._settings)
 
     def _compute_values(self, player_game: PlayerGame) -> NDArray[np.float32]:
-        rows = (self._evaluate_turn(*turn) for turn in _iterate_turns(player_game))
+        rows = map_concurrently(self._evaluate_turn, _iterate_turns(player_game), self._engine)
         return np.array([value for row in rows for value in row], dtype=np.float32)
 
-    def _evaluate_turn(
-        self, node: chess.pgn.ChildNode, board: chess.Board, moves: list[chess.Move]
-    ) -> list[float]:
-        """Return `values`, `played_value` and `best_value` of a `Choice`, concatenated."""
+    def _evaluate_turn(self, turn: _Turn) -> list[float]:
+        """Return `values`, `played_value` and `best_value` of an `EvaluatedTurn`, concatenated."""
+        node, board, moves = turn
         estimates = self._engine.estimate_values(board)
         candidates = sort_moves(moves, estimates)[: self._candidate_count or None]
         scored_moves = list(dict.fromkeys([*candidates, node.move]))
@@ -146,14 +156,12 @@ def _compute_features(player_game: PlayerGame) -> NDArray[np.bool_]:
     return np.concatenate([np.empty((0, len(FEATURES)), np.bool_), *blocks])
 
 
-def _iterate_turns(
-    player_game: PlayerGame,
-) -> Iterator[tuple[chess.pgn.ChildNode, chess.Board, list[chess.Move]]]:
-    """The yielded board is valid until the next iteration. A null move ends the game."""
+def _iterate_turns(player_game: PlayerGame, *, has_history: bool = True) -> Iterator[_Turn]:
+    """The player's turns with several legal moves. A null move ends the game."""
     board = player_game.game.board()
     for node in player_game.game.mainline():
         if not node.move:
             return
         if board.turn == player_game.color and len(moves := list(board.legal_moves)) > 1:
-            yield node, board, moves
+            yield _Turn(node, board.copy(stack=has_history), moves)
         board.push(node.move)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 from scipy.optimize import minimize
 
 from engine.profile.model import compute_value_terms
-from lab.coach.evaluation import Choice
+from lab.coach.evaluation import EvaluatedTurn
 
 FloatArray = NDArray[np.float64]
 
@@ -17,33 +17,38 @@ PRIOR_DEVIATION = 2.0
 RESAMPLE_COUNT = 2000
 
 
-class Fit(NamedTuple):
+class FitResult(NamedTuple):
     weights: FloatArray  # Of the value term, then of FEATURES.
     resampled_weights: FloatArray  # [RESAMPLE_COUNT, len(weights)]
 
+    def subtract(self, other: FitResult) -> FitResult:
+        return FitResult(
+            self.weights - other.weights, self.resampled_weights - other.resampled_weights
+        )
+
 
 class ChoiceData:
-    """The choices of several games, with one row per legal move."""
+    """The turns of several games, with one row per legal move."""
 
-    def __init__(self, games: Sequence[Sequence[Choice]]) -> None:
-        choices = [choice for game in games for choice in game]
-        value_terms = np.concatenate([compute_value_terms(choice.values) for choice in choices])
-        features = np.concatenate([choice.features for choice in choices])
+    def __init__(self, games: Sequence[Sequence[EvaluatedTurn]]) -> None:
+        turns = [turn for game in games for turn in game]
+        value_terms = np.concatenate([compute_value_terms(turn.values) for turn in turns])
+        features = np.concatenate([turn.features for turn in turns])
         self.rows: FloatArray = np.column_stack([value_terms, features])
-        self._move_counts = np.array([len(choice.moves) for choice in choices])
+        self._move_counts = np.array([len(turn.moves) for turn in turns])
         self._first_rows = _compute_offsets(self._move_counts)
-        self._played_rows = self._first_rows + [choice.played_index for choice in choices]
-        self._first_choices = _compute_offsets(np.array([len(game) for game in games if game]))
+        self._played_rows = self._first_rows + [turn.played_index for turn in turns]
+        self._first_turns = _compute_offsets(np.array([len(game) for game in games if game]))
 
     def compute_log_likelihoods(self, weights: FloatArray) -> FloatArray:
         """One sum per game."""
         played = self._compute_log_probabilities(weights)[self._played_rows]
-        return np.add.reduceat(played, self._first_choices)
+        return np.add.reduceat(played, self._first_turns)
 
     def compute_gradients(self, weights: FloatArray) -> FloatArray:
         """Of the log-likelihood of each game."""
         expected_rows = np.add.reduceat(self._weight_rows(weights), self._first_rows)
-        return np.add.reduceat(self.rows[self._played_rows] - expected_rows, self._first_choices)
+        return np.add.reduceat(self.rows[self._played_rows] - expected_rows, self._first_turns)
 
     def compute_information(self, weights: FloatArray) -> FloatArray:
         """The negative Hessian of the total log-likelihood."""
@@ -62,7 +67,7 @@ class ChoiceData:
         return log_probabilities
 
 
-def fit_choice_model(data: ChoiceData, seed: int = 0) -> Fit:
+def fit_choice_model(data: ChoiceData, seed: int = 0) -> FitResult:
     """Maximize the posterior, and resample the games with a one-step bootstrap."""
     precision, size = PRIOR_DEVIATION**-2, data.rows.shape[1]
 
@@ -84,7 +89,7 @@ def fit_choice_model(data: ChoiceData, seed: int = 0) -> Fit:
     prior_means = generator.normal(0, PRIOR_DEVIATION, (RESAMPLE_COUNT, size))
     resampled_gradients = (counts - 1) @ gradients + precision * prior_means
     steps = np.linalg.solve(compute_hessian(weights), resampled_gradients.T).T
-    return Fit(weights, weights + steps)
+    return FitResult(weights, weights + steps)
 
 
 def _compute_offsets(lengths: NDArray[np.int64]) -> NDArray[np.int64]:

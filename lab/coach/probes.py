@@ -32,7 +32,7 @@ REGULARIZATION = 100.0  # The L2 penalty, on standardized inputs.
 _FORCING_INDICES = [list(FEATURES).index(name) for name in ("capture", "check", "threat")]
 
 
-class Example(NamedTuple):
+class ProbeExample(NamedTuple):
     board: chess.Board
     move: chess.Move
 
@@ -68,11 +68,11 @@ def load_probes(reader: ActivationReader) -> Probes:
     return Probes(table[0, :-1], table[1, :-1], table[2:, :-1], table[2:, -1])
 
 
-def embed_examples(reader: ActivationReader, examples: Sequence[Example]) -> FloatArray:
+def embed_examples(reader: ActivationReader, examples: Sequence[ProbeExample]) -> FloatArray:
     return np.array([reader.compute_pooled(*example).ravel() for example in examples], np.float64)
 
 
-def label_examples(examples: Sequence[Example]) -> NDArray[np.bool_]:
+def label_examples(examples: Sequence[ProbeExample]) -> NDArray[np.bool_]:
     return np.array([label_concepts(*example) for example in examples])
 
 
@@ -91,7 +91,7 @@ def fit_probes(
     return Probes(scaler.mean_, scaler.scale_, rows[:, :-1], rows[:, -1])
 
 
-def generate_examples(reader: ActivationReader) -> list[Example]:
+def generate_examples(reader: ActivationReader) -> list[ProbeExample]:
     """Good moves from seeded self-play. Rare concepts are kept and frequent ones are sampled."""
     generator = random.Random(0)
     strata = defaultdict(list)
@@ -101,7 +101,7 @@ def generate_examples(reader: ActivationReader) -> list[Example]:
             # Without forcing moves as negatives, the fork probe would detect any threat.
             default = "forcing" if is_forcing_move else "quiet"
             stratum = next(compress(CONCEPTS, label_concepts(board, move)), default)
-            strata[stratum].append(Example(board, move))
+            strata[stratum].append(ProbeExample(board, move))
     return [
         example
         for name, examples in strata.items()

@@ -14,6 +14,7 @@ from oneply.flags import (
     parse_output_path,
     parse_with,
 )
+from oneply.output import print_json, print_lines, print_table
 
 
 def write_drills(
@@ -31,13 +32,18 @@ def write_drills(
     Args:
         output: Write the positions to this PGN file, for Lichess or `oneply play --drills`.
     """
-    from oneply.handlers.coach import drills
+    from lab.coach import drills
+    from lab.coach.selection import check_output_path, select_player_games
 
-    drills.run_drills(
-        games_path,
-        player,
-        engine_flags.build_settings(),
-        max_game_count=games,
-        output_path=output,
-        as_json=json,
-    )
+    settings = engine_flags.build_settings()
+    check_output_path(output, games_path)
+    name, player_games = select_player_games(games_path, player, games)
+    report, mistake_count = drills.write_drills(output, name, player_games, settings)
+    if json:
+        print_json(report)
+        return
+    status = "confirmed by Stockfish" if report.judge == "stockfish" else "unconfirmed"
+    print_lines(f"{name}: {mistake_count} errors from {report.games} games, {status}")
+    print_lines(f"Network: {report.model}", "")
+    print_table(["Concept", "Study", "Test"], ([g.name, g.study, g.test] for g in report.groups))
+    print_lines("", f"Wrote {output}. Import it as a Lichess study, or run `oneply play --drills`.")

@@ -1,11 +1,14 @@
 """`oneply play`"""
 
+import threading
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from oneply.flags import FILE, NO_ENGINE_FLAGS, PORT, EngineFlags
+from oneply.output import print_lines, print_warning
 
 DEFAULT_PORT = 8640
 
@@ -28,8 +31,38 @@ def serve_page(
         no_browser: Only print the URL.
         drills: Run this PGN file of `oneply drills` as a quiz.
     """
-    from oneply.handlers import play
-    from oneply.web.listener import open_listener
+    import webbrowser
 
-    with open_listener(port, DEFAULT_PORT) as listener:
-        play.serve_page(listener, engine_flags.build_settings(), drills, not no_browser)
+    from engine.engine import Engine
+    from oneply.web.analysis_api import AnalysisApi
+    from oneply.web.drills_api import DrillsApi, read_drills
+    from oneply.web.listener import get_url, open_listener
+    from oneply.web.play_api import MAX_ELO, MIN_ELO, PlayApi
+    from oneply.web.server import create_app, run_app
+
+    async def announce_url(_: object) -> None:
+        print_lines(url := get_url(listener))
+        print_warning("Press Ctrl-C to stop.")
+        if not no_browser:  # `open` blocks for some browsers.
+            threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()
+
+    drill_games = read_drills(drills) if drills else []
+    with (
+        open_listener(port, DEFAULT_PORT) as listener,
+        closing(Engine.load(engine_flags.build_settings())) as engine,
+    ):
+        if engine.download_hint:
+            print_warning(engine.download_hint)
+        app = create_app(
+            {
+                "views": ["drills", "play", "analyse"] if drills else ["play", "analyse"],
+                "min_elo": MIN_ELO,
+                "max_elo": MAX_ELO,
+                "supports_chess960": engine.supports_chess960,
+            }
+        )
+        PlayApi(app, engine)
+        AnalysisApi(app, engine)
+        DrillsApi(app, drill_games)
+        app.on_startup.append(announce_url)
+        run_app(app, listener)

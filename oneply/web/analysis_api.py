@@ -31,7 +31,7 @@ PROGRESS_INTERVAL_SECONDS = 0.5
 _COMMAND_REGEX = re.compile(r"\[%[^\][]*\]")
 
 
-class Line(BaseModel):
+class PositionRequest(BaseModel):
     """A starting position and UCI moves. The history decides repetitions."""
 
     fen: Annotated[str, Field(max_length=200)]
@@ -49,7 +49,7 @@ class Line(BaseModel):
 
 
 class AnalysisApi:
-    """Analysis has its own worker thread, so a reply in the game never queues behind it."""
+    """Analysis runs on its own threads. It shares the network's workers with the game."""
 
     def __init__(self, app: web.Application, engine: Engine) -> None:
         self._engine = engine
@@ -85,7 +85,7 @@ class AnalysisApi:
         response = web.StreamResponse(headers={"Content-Type": "application/x-ndjson"})
         next_report_time = time.monotonic() + PROGRESS_INTERVAL_SECONDS
         while True:
-            # One position for each job, so that an evaluation request waits for only one.
+            # One position for each job, so that an evaluation request is not queued behind a game.
             if decision := await self._run_on_worker(lambda: next(pending, None)):
                 decisions.append(decision)
                 if time.monotonic() < next_report_time:
@@ -112,7 +112,7 @@ def format_comments(comments: Sequence[str]) -> str:
 
 
 async def _read_board(request: web.Request) -> chess.Board:
-    return Line.model_validate_json(await request.read()).build_board()
+    return PositionRequest.model_validate_json(await request.read()).build_board()
 
 
 async def _get_position(request: web.Request) -> web.Response:
@@ -186,7 +186,7 @@ def _serialize_review(game: chess.pgn.Game, decisions: Sequence[Decision], engin
             for move in review.moves
         },
         "sides": {
-            chess.COLOR_NAMES[color]: {"accuracy": side.accuracy, **side.judgement_counts}
+            chess.COLOR_NAMES[color]: {"accuracy": side.accuracy, **side.counts}
             for color, side in review.sides.items()
         },
     }

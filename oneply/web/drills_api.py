@@ -15,7 +15,7 @@ from oneply.web.analysis_api import format_comments
 from oneply.web.positions import Json, serialize_move, serialize_position
 
 
-class Attempt(BaseModel):
+class DrillAttempt(BaseModel):
     uci: str | None  # None asks for the solution, which counts as a wrong answer.
 
 
@@ -71,10 +71,8 @@ class DrillsApi:
         return web.json_response({"position": position, "answer": self._answers.get(index)})
 
     async def _record_attempt(self, request: web.Request) -> web.Response:
-        index, attempt = (
-            self._parse_index(request),
-            Attempt.model_validate_json(await request.read()),
-        )
+        index = self._parse_index(request)
+        attempt = DrillAttempt.model_validate_json(await request.read())
         self._answers.setdefault(index, _grade_attempt(self._drills[index], attempt))
         return web.Response(status=204)
 
@@ -84,7 +82,7 @@ class DrillsApi:
         return index
 
 
-def _grade_attempt(drill: chess.pgn.Game, attempt: Attempt) -> Json:
+def _grade_attempt(drill: chess.pgn.Game, attempt: DrillAttempt) -> Json:
     board, (solution, *alternatives) = drill.board(), drill.variations
     move, is_correct = None, False
     if attempt.uci is not None:

@@ -1,4 +1,4 @@
-"""The listening socket, which is bound before anything slow is loaded."""
+"""The listening socket, which is bound before the network is loaded."""
 
 import errno
 import socket

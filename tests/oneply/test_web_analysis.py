@@ -1,5 +1,7 @@
 """The page's analysis and quiz, in Chromium."""
 
+import json
+
 import pytest
 from playwright.sync_api import expect
 
@@ -14,7 +16,8 @@ from tests.oneply.web_support import (
     start_server,
     type_move,
 )
-from tests.support import run_oneply_error, run_oneply_json
+
+pytestmark = pytest.mark.slow
 
 SCHOLARS_MATE = "1. e4 e5 2. Qh5 Nc6 3. Bc4 Nf6 4. Qxf7# 1-0"
 GLYPHS = {None: "", "inaccuracy": "?!", "mistake": "?", "blunder": "??"}
@@ -58,8 +61,10 @@ def load_text(server, page):
     return load
 
 
-def test_review_matches_the_command_and_survives_a_variation_and_a_reload(load_text, page):
-    (report,) = run_oneply_json("analyse", SCHOLARS_MATE)["games"]
+def test_review_matches_the_command_and_survives_a_variation_and_a_reload(
+    load_text, page, run_in_process
+):
+    (report,) = json.loads(run_in_process("analyse", SCHOLARS_MATE, "--json").out)["games"]
     expected = [move["san"] + GLYPHS[move["judgement"]] for move in report["moves"]]
     assert "Nf6??" in expected
     load_text(SCHOLARS_MATE)
@@ -108,7 +113,8 @@ def test_file_keeps_names_and_comments_as_text(load_text, page, tmp_path):
     click_button(page, "Next position")
     expect(page.locator("#comment")).to_have_text(name)
     expect(page.locator("img[src=x]")).to_have_count(0)
-    expect(page.locator("#review-summary")).to_be_visible()
+    expect(page.locator("#review-progress")).to_be_hidden()  # The layout is then final.
+    expect(page.locator("#review-summary")).to_contain_text("%")
     expect_no_overflow(page)
     click_button(page, "Last position")
     expect_piece(page, "d4", "white pawn")
@@ -142,7 +148,7 @@ def test_quiz_grades_first_attempts_and_scores_by_group(page, tmp_path):
     assert "drills.pgn, game 3" in server.stderr_text
 
 
-def test_file_without_drills_is_an_error(tmp_path):
+def test_file_without_drills_is_an_error(tmp_path, run_in_process):
     (tmp_path / "games.pgn").write_text(SCHOLARS_MATE)
-    message = run_oneply_error("play", "--no-browser", "--port", "0", "--drills", "games.pgn")
+    message = run_in_process("play", "--port", 0, "--drills", "games.pgn", exit_code=1).err
     assert "games.pgn contains no drills" in message

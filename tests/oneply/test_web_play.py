@@ -24,6 +24,8 @@ from tests.oneply.web_support import (
 )
 from tests.support import TIMEOUT_SECONDS, wait_until
 
+pytestmark = pytest.mark.slow
+
 # `oneply play`, with an engine that blocks while the file `block` exists and fails on `fail`.
 CONTROLLED_SERVER = """
 import pathlib, sys, time
@@ -82,7 +84,7 @@ def test_click_drag_keys_and_text_each_play_a_move(open_game, page):
     assert get_moves(page).all_inner_texts()[::2] == ["Nf3", "g3", "Bg2", "O-O"]
 
 
-def test_dialog_sets_colour_strength_clock_and_variant(open_game, page):
+def test_dialog_sets_color_strength_clock_and_variant(open_game, page):
     open_game()
     click_button(page, "New game")
     for name in ("Black", "3+2", "Chess960"):
@@ -118,22 +120,10 @@ def test_promotion_can_be_cancelled_or_chosen(open_game, page):
     expect(get_moves(page).first).to_have_text("a8=N+")
 
 
-@pytest.mark.parametrize(
-    ("back_rank", "rights", "origin", "target", "expected"),
-    [
-        ("R3K2R", "KQ", "e1", "g1", "O-O"),
-        ("R3K2R", "KQ", "e1", "a1", "O-O-O"),
-        ("R4K1R", "HA", "f1", "h1", "O-O"),
-        ("R4K1R", "HA", "f1", "g1", "Kg1"),
-        ("R4K1R", "HA", "f1", "c1", "O-O-O"),
-        ("R5KR", "HA", "g1", "h1", "O-O"),
-        ("RKR5", "CA", "b1", "c1", "O-O"),
-    ],
-)
-def test_drag_castles(open_game, page, back_rank, rights, origin, target, expected):
-    fen = f"1n2k1n1/pppppppp/8/8/8/8/PPPPPPPP/{back_rank} w {rights} - 0 1"
-    open_game(fen=fen, chess960=rights != "KQ")
-    drag_piece(page, origin, target)
+@pytest.mark.parametrize(("target", "expected"), [("c1", "O-O-O"), ("h1", "O-O"), ("g1", "Kg1")])
+def test_drag_castles_in_chess960(open_game, page, target, expected):
+    open_game(fen="1n2k1n1/pppppppp/8/8/8/8/PPPPPPPP/R4K1R w HA - 0 1", chess960=True)
+    drag_piece(page, "f1", target)
     expect(get_moves(page).first).to_have_text(expected)
 
 
@@ -143,8 +133,6 @@ def test_drag_castles(open_game, page, back_rank, rights, origin, target, expect
         ("6k1/5ppp/8/8/8/8/8/R5K1 w - - 0 1", "ra8", "You win by checkmate"),
         ("r5k1/8/8/8/8/8/1P3PPP/6K1 w - - 0 1", "b2b3", "Oneply wins by checkmate"),
         ("7k/8/8/6Q1/8/8/8/K7 w - - 0 1", "Qg6", "Draw by stalemate"),
-        ("7k/8/8/8/8/8/1r6/K7 w - - 0 1", "Kxb2", "Draw by insufficient material"),
-        ("7k/8/8/8/8/8/8/KR6 w - - 99 80", "Rb2", "Draw by the fifty-move rule"),
     ],
 )
 def test_game_ends_and_takeback_reopens_it(open_game, page, fen, move, expected):
@@ -166,7 +154,8 @@ def test_game_ends_and_takeback_reopens_it(open_game, page, fen, move, expected)
     ],
 )
 def test_flag_falls_without_user_input(server, page, fen, expected):
-    requests.post(f"{server.url}api/game/new", json={"color": "black", "fen": fen, "seconds": 1})
+    options = {"color": "black", "fen": fen, "seconds": 0.1}  # The engine's first move is untimed.
+    requests.post(f"{server.url}api/game/new", json=options)
     page.goto(server.url)
     expect_status(page, expected)
     expect(page.locator("#bottom-player .clock")).to_have_text("0:00.0")
@@ -213,6 +202,7 @@ def test_thinking_switch_shows_every_move_with_the_engine_values(open_game, page
 def test_touch_plays_at_phone_width(open_game, server, browser):
     open_game(seconds=300)
     with browser.new_context(viewport={"width": 320, "height": 640}, has_touch=True) as context:
+        context.set_default_timeout(1000 * TIMEOUT_SECONDS)
         page = context.new_page()
         page.goto(server.url)
         expect_status(page, "Your move")

@@ -13,23 +13,26 @@ import requests
 from common.pgn import read_game
 from oneply.web.listener import open_listener
 from tests.oneply.web_support import start_server
-from tests.support import ONEPLY, run_oneply_error, wait_until
+from tests.support import ONEPLY, wait_until
+
+pytestmark = pytest.mark.slow
 
 
 def get_result(server):
     return read_game(requests.get(f"{server.url}api/game.pgn").text).headers["Result"]
 
 
-def test_busy_port_is_an_error_only_if_it_was_requested(capsys):
+def test_busy_port_is_an_error_only_if_it_was_requested(run_in_process, capsys):
     with socket.create_server(("127.0.0.1", 0)) as listener:
         port = listener.getsockname()[1]
-        assert f"Port {port} is already in use" in run_oneply_error("play", "--port", port)
+        output = run_in_process("play", "--port", port, exit_code=1)
+        assert f"Port {port} is already in use" in output.err
         with open_listener(None, default_port=port) as other_listener:
             assert other_listener.getsockname()[1] != port
     assert f"Port {port} is already in use" in capsys.readouterr().err
 
 
-def test_browser_is_opened_and_network_without_chess960_says_so(tmp_path, tiny_onnx):
+def test_browser_is_opened_and_network_without_chess960_refuses_it(tmp_path, tiny_onnx):
     script, url_path = tmp_path / "browser", tmp_path / "url"
     script.write_text(f'#!/bin/sh\necho "$1" > {url_path}\n')
     script.chmod(0o755)
@@ -101,7 +104,7 @@ def test_invalid_request_names_its_cause(server, path, body, expected):
     assert expected in response.json()["error"]
 
 
-def test_random_colour_gives_both_colours(server):
+def test_random_color_gives_both_colors(server):
     names = set()
     for _ in range(30):
         requests.post(f"{server.url}api/game/new", json={"color": "random"}).raise_for_status()

@@ -35,6 +35,7 @@ def test_rules_label_a_move_for_both_colors(fen, san, expected):
         assert list(compress(CONCEPTS, label_concepts(*example))) == expected
 
 
+@pytest.mark.slow
 def test_activations_are_the_inputs_of_the_heads():
     tensors = onnx.load(BUNDLED_WEIGHTS).graph.initializer
     weights = {tensor.name: onnx.numpy_helper.to_array(tensor) for tensor in tensors}

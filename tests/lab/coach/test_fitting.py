@@ -3,6 +3,7 @@
 from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from engine.profile.model import compute_value_terms
 from lab.coach.fitting import PRIOR_DEVIATION, ChoiceData, fit_choice_model
@@ -11,18 +12,19 @@ WEIGHTS = np.array([3.0, 1.0, -1.0, 0.0, 0.0])  # The last feature never occurs.
 
 
 def simulate_game(generator, weights):
-    choices = []
+    turns = []
     for move_count in generator.integers(2, 12, 15):
         values = generator.uniform(0.4, 0.6, move_count)
         features = generator.random((move_count, 4)) < [0.3, 0.3, 0.3, 0]
         utilities = np.column_stack([compute_value_terms(values), features]) @ weights
         index = (utilities + generator.gumbel(size=move_count)).argmax()
-        choices.append(
+        turns.append(
             SimpleNamespace(moves=values, values=values, features=features, played_index=index)
         )
-    return choices
+    return turns
 
 
+@pytest.mark.slow
 def test_intervals_cover_the_true_weights():
     generator, is_covered = np.random.default_rng(0), []
     for _ in range(40):

@@ -17,9 +17,10 @@ from engine.profile.model import load_profile
 from lab.coach import probes
 from models.bundled import BUNDLED_WEIGHTS
 from models.bundled.activations import ActivationReader
-from oneply.cli import main
 from tests.lab.support import read_pgn
-from tests.support import require_stockfish, run_oneply, run_oneply_error
+from tests.support import require_stockfish
+
+pytestmark = pytest.mark.slow
 
 GAME_COUNT = 10
 PLY_COUNT = 36
@@ -47,21 +48,8 @@ def games_path(tmp_path_factory, evaluator):
 
 
 @pytest.fixture
-def run_in_process(capsys):
-    """It saves the imports of a new process."""
-
-    def run(*arguments, exit_code=0):
-        actual_code, output = main(list(map(str, arguments))), capsys.readouterr()
-        assert actual_code == exit_code, output.err
-        return output
-
-    return run
-
-
-@pytest.fixture
 def _hide_stockfish(monkeypatch):
-    monkeypatch.setenv("PATH", "")
-    monkeypatch.setattr("common.uci_process.DEBIAN_DIRECTORY", "")
+    monkeypatch.setattr("shutil.which", lambda *_, **__: None)
 
 
 @pytest.fixture(scope="module")
@@ -72,9 +60,9 @@ def _cache_small_probes():
         probes.load_probes(ActivationReader(BUNDLED_WEIGHTS))
 
 
-def test_profile_finds_the_bias_and_saves_it(games_path):
+def test_profile_finds_the_bias_and_saves_it(games_path, run_in_process):
     flags = ["--against", games_path, "--output", "greedy.json", "--plot", "greedy.svg"]
-    text = run_oneply("profile", games_path, "--player", "zoe greedy", *flags)
+    text = run_in_process("profile", games_path, "--player", "zoe greedy", *flags).out
     report = json.loads(Path("greedy.json").read_text())
     assert (report["games"], report["reference"]["games"]) == (GAME_COUNT, GAME_COUNT)
     capture = report["biases"]["capture"]
@@ -119,6 +107,7 @@ def test_second_run_needs_no_network_and_repairs_the_cache(games_path, run_in_pr
         ("drills {0} --player Greedy --output {0}", "would overwrite"),
         ("profile {0} --player Greedy --stockfish-path absent", "not found at absent"),
         ("profile {0} --player Greedy --against short.pgn", "reference group in short.pgn has 2"),
+        ("profile absent.pgn --player A", "absent.pgn"),
         ("profile many.pgn --player A", "Too few moves"),
         ("drills short.pgn --player A --output d.pgn", "no error with one clearly best"),
     ],
@@ -129,10 +118,6 @@ def test_unusable_input_is_refused(games_path, run_in_process, arguments, expect
     Path("many.pgn").write_text(game * 12 + '[White "A"]\n\n1. e4 e4 *\n')
     output = run_in_process(*arguments.format(games_path).split(), exit_code=1)
     assert re.search(expected, output.err.splitlines()[-1])
-
-
-def test_missing_file_is_reported():
-    assert "absent.pgn" in run_oneply_error("profile", "absent.pgn", "--player", "A")
 
 
 def check_drills(games_path, drills):

@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from common.errors import OneplyError
-from lab.coach.names import resolve_player
+from lab.coach.selection import resolve_player
 
 GAME_COUNTS = Counter(
     {
@@ -35,7 +35,7 @@ KARPOV = {"Karpov, Anatoly", "Karpov,Ana", "Karpov,An"}
 
 
 @pytest.mark.parametrize(
-    ("typed_name", "expected"),
+    ("player_query", "expected"),
     [
         ("karpov", KARPOV),
         ("Anatoly Karpov", KARPOV),
@@ -58,12 +58,12 @@ KARPOV = {"Karpov, Anatoly", "Karpov,Ana", "Karpov,An"}
         ("stockfish level 1", {"Stockfish level 1"}),
     ],
 )
-def test_typed_name_selects_every_spelling_of_one_player(typed_name, expected):
-    assert set(resolve_player(typed_name, GAME_COUNTS, "games.pgn")[0]) == expected
+def test_query_selects_every_spelling_of_one_player(player_query, expected):
+    assert set(resolve_player(player_query, GAME_COUNTS, "games.pgn")[0]) == expected
 
 
 @pytest.mark.parametrize(
-    ("typed_name", "expected"),
+    ("player_query", "expected"),
     [
         ("Polgar", "several players.*Polgar, Judit"),
         ("Chao", "several players.*Liu, Chao"),
@@ -73,6 +73,6 @@ def test_typed_name_selects_every_spelling_of_one_player(typed_name, expected):
         ("...", "no player"),
     ],
 )
-def test_ambiguous_or_absent_name_lists_players(typed_name, expected):
+def test_ambiguous_or_absent_name_lists_players(player_query, expected):
     with pytest.raises(OneplyError, match=expected):
-        resolve_player(typed_name, GAME_COUNTS, "games.pgn")
+        resolve_player(player_query, GAME_COUNTS, "games.pgn")

@@ -1,1 +1,0 @@
-"""`oneply profile` and `oneply drills`."""
