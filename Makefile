@@ -12,13 +12,16 @@ LOCAL_UV := $(filter-out uv,$(UV))
 BIN := .venv/bin
 INSTALL := $(UV) pip install --quiet --python .venv --compile-bytecode --constraints requirements.lock
 
-.PHONY: run test check install gpu lock
+.PHONY: run test test-fast check install gpu lock
 
 run: .venv/installed-export
 	$(BIN)/oneply bot --local --games 1
 
 test: install
 	$(BIN)/pytest -n auto
+
+test-fast: install
+	$(BIN)/pytest -m "not slow"
 
 check: install
 	$(BIN)/ruff check .

@@ -7,7 +7,8 @@ import onnx
 import pytest
 
 from models.training.data.shards import list_shards, read_shards
-from tests.support import ROOT, run_oneply, run_oneply_json
+from oneply.cli import main
+from tests.support import ROOT, run_oneply_json
 
 SHARD_DIRECTORY = ROOT / "tests/data/release-0.3.0/shards"
 # From `oneply analyse --json` of release 0.3.0 on the network of `training_directory`.
@@ -48,14 +49,15 @@ def test_release_0_3_0_network_plays(training_directory):
 
 
 @pytest.mark.slow
-def test_release_0_3_0_checkpoint_resumes(torch, training_directory):
+def test_release_0_3_0_checkpoint_resumes(torch, training_directory, capsys):
     weight_names = torch.load(training_directory / "checkpoint.pt")["weights"].keys()
     old_initializers = read_initializers(training_directory / "network.onnx")
     (training_directory / "network.onnx").unlink()
 
     # 3.01 s leaves one step, at a learning rate close to zero.
-    output = run_oneply("train", "--labellers", "0", "--minutes", 3.01 / 60)
+    assert main(["train", "--labellers", "0", "--minutes", str(3.01 / 60)]) == 0
 
+    output = capsys.readouterr().out
     assert "Resuming" in output
     assert "Trained on 444 positions" in output
     assert list(json.loads((training_directory / "reads.json").read_text()).values()) == [148]

@@ -2,6 +2,7 @@ import itertools
 import json
 import subprocess
 import sys
+from contextlib import closing
 from types import SimpleNamespace
 
 import chess
@@ -10,11 +11,12 @@ import onnx
 import psutil
 import pytest
 
+from common.errors import OneplyError
 from models.bundled import BUNDLED_WEIGHTS
 from models.bundled.encoding import encode_moves, encode_positions, list_pieces, pack_position
 from models.bundled.network import BundledNetwork
 from models.runtime.session import ExecutionConfig, OnnxSession
-from models.training.data.selfplay import play_game
+from models.training.data.selfplay import LabelingConfig, LabelWorkerPool, play_game
 from models.training.data.shards import (
     MAX_SHARDS_IN_MEMORY,
     ShardData,
@@ -29,10 +31,8 @@ from models.training.data.start_positions import StartPosition, generate_starts
 from models.training.data.teacher import MATE_SCORE, Teacher, compute_win_probabilities
 from oneply.cli import main
 from tests.support import (
-    ONEPLY,
     generate_random_positions,
     require_stockfish,
-    run_oneply_error,
     wait_until,
 )
 
@@ -248,7 +248,8 @@ def is_process_running(process):
 
 
 @pytest.mark.slow
-def test_epoch_counts_persist_between_runs(torch, training_directory, capsys):
+def test_epoch_counts_persist_between_runs(torch, training_directory, capsys, monkeypatch):
+    monkeypatch.setattr("models.training.pipeline.save_onnx", lambda model, path: None)  # Slow.
     (shard,) = list_shards(training_directory / "shards")
     (training_directory / "checkpoint.pt").unlink()
     command = ["train", "--labellers", "0", "--cores", "1", "--steps", "2"]
@@ -263,16 +264,19 @@ def test_epoch_counts_persist_between_runs(torch, training_directory, capsys):
 
 
 @pytest.mark.slow
-def test_start_positions_are_read_from_pgn(torch, tmp_path):
-    require_stockfish()
-    (tmp_path / "mine.pgn").write_text(
-        '[FEN "4k3/pp6/8/8/8/8/PP6/4K3 w - - 0 1"]\n\n1. a4 a5 2. b3 *'
-    )
-    command = [ONEPLY, "train", "--label-only", "--cores", "1", "--depth", "1", "--pgn", "mine.pgn"]
-    with subprocess.Popen(command) as process:
-        shards = wait_until(lambda: list_shards(tmp_path / "training/shards"))
-        process.terminate()
+def test_start_positions_are_read_from_pgn(tmp_path):
+    pgn_path = tmp_path / "mine.pgn"
+    pgn_path.write_text('1. e5 *\n[FEN "4k3/pp6/8/8/8/8/PP6/4K3 w - - 0 1"]\n\n1. a4 a5 2. b3 *')
+    config = LabelingConfig(tmp_path, require_stockfish(), depth=1, pgn_path=pgn_path)
+    with closing(LabelWorkerPool(config, worker_count=1)) as workers:
+        shards = wait_until(lambda: list_shards(tmp_path))
     assert np.count_nonzero(read_shards(shards).codes, axis=1).max() == 6
-    assert "missing.pgn" in run_oneply_error(
-        "train", "--label-only", "--cores", "1", "--pgn", "missing.pgn"
-    )
+    with pytest.raises(OneplyError, match="Skipped 1 invalid game"):
+        workers.check_skipped_games()
+
+
+@pytest.mark.slow
+def test_failure_of_a_label_worker_is_reported(torch, capsys):
+    require_stockfish()
+    assert main(["train", "--label-only", "--cores", "1", "--pgn", "missing.pgn"]) == 1
+    assert "missing.pgn" in capsys.readouterr().err
