@@ -35,11 +35,11 @@ STATUS_TIMEOUT_SECONDS = 15
 ACTION_TIMEOUT_SECONDS = 300  # A reload may load a network.
 REQUEST_READ_TIMEOUT_SECONDS = 10
 
-type Action = Literal["pause", "resume", "reload", "stop", "challenge", "join", "leave"]
+type ControlAction = Literal["pause", "resume", "reload", "stop", "challenge", "join", "leave"]
 
 
 class ControlRequest(BaseModel):
-    action: Action | Literal["status"]
+    action: ControlAction | Literal["status"]
     target: str = ""  # A username or an arena id.
     option: str = ""  # A clock or an arena password.
 
@@ -178,7 +178,7 @@ class ControlRequestHandler:
             self._context.request_update()
         return ControlResponse(message=message)
 
-    async def _run_action(self, action: Action, target: str, option: str) -> str:
+    async def _run_action(self, action: ControlAction, target: str, option: str) -> str:
         """Return a message for the operator."""
         match action:
             case "pause" | "resume" if self._context.is_stopping:

@@ -24,7 +24,7 @@ TEAM_ARENA_HORIZON_SECONDS = 2 * HOUR  # Lichess allows 4 first joins an hour an
 PAIRING_MARGIN_SECONDS = MINUTE  # From this long before its start, staying joined needs a slot.
 MAX_WITHDRAW_ATTEMPTS_AT_SHUTDOWN = 4
 
-type Action = Literal["refresh", "join", "withdraw"]
+type ArenaAction = Literal["refresh", "join", "withdraw"]
 type Membership = Literal["joined", "not joined", "unknown"]
 
 
@@ -43,7 +43,7 @@ class TrackedArena:
     is_closed: bool = False  # It has ended, or the bot can never play in it.
     is_rejected: bool = False  # Lichess rejected the last request.
     error: str | None = None
-    failed_action: Action | None = None
+    failed_action: ArenaAction | None = None
     failure_count: int = 0
     retry_at: float = 0
 
@@ -55,7 +55,7 @@ class TrackedArena:
     def may_be_paired(self) -> bool:
         return self.membership != "not joined"
 
-    def record_failure(self, action: Action, error: LichessError, timeouts: Timeouts) -> None:
+    def record_failure(self, action: ArenaAction, error: LichessError, timeouts: Timeouts) -> None:
         self.failure_count = self.failure_count + 1 if action == self.failed_action else 1
         self.failed_action, self.error = action, str(error)
         self.is_rejected = not error.is_retryable
@@ -229,7 +229,7 @@ class ArenaManager:
             delay = min(delay, max(arena.details.seconds_to_finish, 0) + 1)
         return arena.details.received_at + delay
 
-    def _select_action(self, arena: TrackedArena) -> Action | None:
+    def _select_action(self, arena: TrackedArena) -> ArenaAction | None:
         if not self._should_participate(arena):
             return "withdraw" if arena.may_be_paired else None
         if time.time() >= self._get_refresh_time(arena):
@@ -245,7 +245,7 @@ class ArenaManager:
                 return None  # A game or a challenge still occupies the reserved slot.
         return None if arena.membership == "joined" else "join"
 
-    async def _run_action(self, arena: TrackedArena, action: Action) -> None:
+    async def _run_action(self, arena: TrackedArena, action: ArenaAction) -> None:
         actions = {
             "refresh": self._refresh_details,
             "join": self._send_join,

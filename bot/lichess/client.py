@@ -35,7 +35,7 @@ MAX_QUEUE_SIZE = 200
 
 type OfferType = Literal["draw", "takeback"]
 type EventHandler = Callable[[Event], None]
-type Request = Callable[[], Awaitable[None]]
+type QueuedRequest = Callable[[], Awaitable[None]]
 
 
 class LichessClient:
@@ -270,17 +270,17 @@ def _quote_segment(text: str) -> str:
 
 
 class RequestQueue:
-    """For requests whose failure is harmless: chat messages and declines.
+    """A queue for requests whose failure is harmless: chat messages and declines.
 
     Sends one at a time, without retries, and backs off after a 429.
     """
 
     def __init__(self, name: str, timeouts: Timeouts) -> None:
         self._name, self._timeouts = name, timeouts
-        self._requests: asyncio.Queue[Request] = asyncio.Queue(MAX_QUEUE_SIZE)
+        self._requests: asyncio.Queue[QueuedRequest] = asyncio.Queue(MAX_QUEUE_SIZE)
         self._is_rate_limited = False
 
-    def enqueue(self, request: Request) -> None:
+    def enqueue(self, request: QueuedRequest) -> None:
         with suppress(asyncio.QueueFull):
             self._requests.put_nowait(request)
 

@@ -35,7 +35,7 @@ class HttpError(Exception):
 
 @dataclass(kw_only=True)
 class ServerChallenge:
-    """It also holds the terms of the game that it starts."""
+    """A challenge, which also holds the terms of the game that it starts."""
 
     challenger: User
     recipient: User

@@ -26,11 +26,11 @@ HEARTBEAT_FILE = "heartbeat"
 # Lichess filters exports by creation time. A game that lasted longer than this has a journal.
 BACKFILL_OVERLAP_SECONDS = 4 * HOUR
 
-type Job = Callable[[], Awaitable[bool]]  # Returns whether it is complete.
+type SyncJob = Callable[[], Awaitable[bool]]  # Returns whether it is complete.
 
 
 class DataDirectory:
-    """The stores share one worker for disk access."""
+    """The state, the game log and the journals, which share one worker for disk access."""
 
     def __init__(
         self,
@@ -93,8 +93,8 @@ class SyncWorker:
         self._state_store, self._game_log, self._disk_worker = state_store, game_log, disk_worker
         self._active_game_ids = active_game_ids
         self._tasks = TaskRegistry()
-        self._pending_jobs: set[Job] = set()
-        self._job_locks: dict[Job, asyncio.Lock] = defaultdict(asyncio.Lock)
+        self._pending_jobs: set[SyncJob] = set()
+        self._job_locks: dict[SyncJob, asyncio.Lock] = defaultdict(asyncio.Lock)
 
     def request_backfill(self) -> None:
         self._request_job(self._backfill_games, self._timeouts.backfill_interval)
@@ -125,16 +125,16 @@ class SyncWorker:
             await self._attempt_job(job)
         self._tasks.cancel_all()
 
-    def _request_job(self, job: Job, interval: float) -> None:
+    def _request_job(self, job: SyncJob, interval: float) -> None:
         self._pending_jobs.add(job)
         if job not in self._tasks:
             self._tasks.start(job, self._run_job(job, interval))
 
-    async def _run_job(self, job: Job, interval: float) -> None:
+    async def _run_job(self, job: SyncJob, interval: float) -> None:
         while job in self._pending_jobs:
             await asyncio.sleep(max(interval, await self._attempt_job(job)))
 
-    async def _attempt_job(self, job: Job) -> float:
+    async def _attempt_job(self, job: SyncJob) -> float:
         """Return the minimum delay before the next attempt."""
         async with self._job_locks[job]:
             if job not in self._pending_jobs:

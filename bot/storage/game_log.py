@@ -37,7 +37,7 @@ type JournalEntries = Mapping[int, JournalEntry]
 
 @dataclass(frozen=True, kw_only=True)
 class FinishedGame:
-    """From the game's stream or from its export."""
+    """A game from its stream or its export, to be converted to a log record and a PGN."""
 
     id: str
     color: chess.Color

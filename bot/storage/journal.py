@@ -1,6 +1,5 @@
 """`running/ID.jsonl`: the bot's moves in an unfinished game, kept for a restart."""
 
-import asyncio
 import re
 from contextlib import suppress
 from itertools import islice
@@ -13,7 +12,6 @@ from bot.lichess.conventions import ID_PATTERN
 from bot.storage.files import append_line, read_json_lines
 
 JOURNAL_DIRECTORY = "running"
-WRITE_DELAY_SECONDS = 0.001  # So that the write does not compete with sending the move for the GIL.
 
 
 class JournalEntry(BaseModel):
@@ -34,7 +32,7 @@ class Journal:
 
     def __init__(self, data_directory: Path, game_id: str, disk_worker: Worker) -> None:
         self._path = data_directory / JOURNAL_DIRECTORY / f"{game_id}.jsonl"
-        self._disk_worker, self._is_deleted = disk_worker, False
+        self._disk_worker = disk_worker
         self.entries: dict[int, JournalEntry] = {}  # By ply; a move replaces one taken back.
 
     async def load(self) -> None:
@@ -49,15 +47,10 @@ class Journal:
 
     def add_entry(self, entry: JournalEntry) -> None:
         self.entries[entry.ply] = entry
-        asyncio.get_running_loop().call_later(WRITE_DELAY_SECONDS, self._write_entry, entry)
+        self._disk_worker.submit(_append_entry, self._path, entry)
 
     def delete(self) -> None:
-        self._is_deleted = True
         self._disk_worker.submit(_delete_file, self._path)
-
-    def _write_entry(self, entry: JournalEntry) -> None:
-        if not self._is_deleted:
-            self._disk_worker.submit(_append_entry, self._path, entry)
 
 
 def list_journaled_games(data_directory: Path) -> list[str]:
