@@ -31,6 +31,10 @@ def compute_wilson_interval(successes: float, total: float) -> tuple[float, floa
     return max(center - margin, 0), min(center + margin, 1)
 
 
+def round_interval(interval: tuple[float, float], digits: int = 4) -> tuple[float, float]:
+    return round(interval[0], digits), round(interval[1], digits)
+
+
 def estimate_score(pair_counts: Counter[tuple[float, ...]]) -> ScoreEstimate:
     """The mean score of a game. Games with one opening are correlated, so a sample is a pair.
 

@@ -1,7 +1,7 @@
 """Reports are dataclasses. Their fields, in order, are the keys of `--json`."""
 
 import dataclasses
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 # Values of `dataclasses.field(metadata=...)`.
@@ -19,3 +19,11 @@ def iterate_json_items(report: Any) -> Iterator[tuple[str, object]]:
             yield from iterate_json_items(value)
         else:
             yield field.name.removesuffix("_"), value
+
+
+def group_by[T, K](items: Iterable[T], get_key: Callable[[T], K]) -> dict[K, list[T]]:
+    """The groups are in the order of their first items."""
+    groups: dict[K, list[T]] = {}
+    for item in items:
+        groups.setdefault(get_key(item), []).append(item)
+    return groups

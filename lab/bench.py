@@ -1,14 +1,12 @@
 """Times an engine through UCI, as a GUI would see it."""
 
-import dataclasses
 import shlex
 import sys
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable
 from contextlib import closing, suppress
-from typing import Any
+from dataclasses import asdict, dataclass, field, replace
 
 import chess
 import chess.engine
@@ -16,10 +14,11 @@ import numpy as np
 import psutil
 
 from common.elo import normalize_counts
-from common.settings import list_settings
+from common.reports import INLINE
 from engine.decision import MoveResult
-from engine.engine import Engine
+from engine.engine import Engine, select_playing_model
 from engine.settings import EngineSettings
+from engine.uci.options import OPTIONS
 from lab.players import PlayerConfig, UciEngineConfig, UciPlayer
 
 DEFAULT_LIMIT = chess.engine.Limit(depth=1)
@@ -27,56 +26,87 @@ ONEPLY_UCI_COMMAND = shlex.join([sys.executable, "-P", "-m", "engine.uci.main"])
 MEMORY_SAMPLE_SECONDS = 0.05
 
 
+@dataclass(frozen=True)
+class RuntimeLabels:
+    """What Oneply's automatic settings resolved to."""
+
+    device: str
+    precision: str
+    threads: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class BenchmarkReport:
+    model: str  # For another engine, its command.
+    runtime: RuntimeLabels | None = field(metadata=INLINE)
+    engine: str
+    load_seconds: float
+    positions: int
+    median_ms: float
+    p99_ms: float
+    peak_memory_mb: int
+    sources: dict[str, float]
+    partial: bool
+
+
 class Benchmark:
-    """`summarize` also works after `run` is interrupted, if `move_results` is not empty."""
+    """Starts an engine. `summarize` works after `close`, if `move_results` is not empty."""
 
     def __init__(self, config: PlayerConfig) -> None:
+        if isinstance(config, UciEngineConfig):
+            self._model, self._runtime = config.command, None
+        else:
+            settings, self._runtime = _resolve_settings(config)
+            self._model = settings.model
+            config = UciEngineConfig(ONEPLY_UCI_COMMAND, build_uci_options(settings))
         self.move_results: list[MoveResult] = []
         self._memory = _MemoryMonitor()
-        self._labels: dict[str, object]
-        if isinstance(config, UciEngineConfig):
-            self._config, self._labels = config, {"model": config.command}
-        else:
-            self._config, self._labels = _build_oneply_config(config)
-
-    def run(self, positions: Iterable[chess.Board]) -> None:
-        config = dataclasses.replace(self._config, limit=self._config.limit or DEFAULT_LIMIT)
         with closing(self._memory):  # Background sampling would disturb the timing of moves.
             self._memory.start()
             start_time = time.perf_counter()
-            player = UciPlayer(config)
-            load_seconds = round(time.perf_counter() - start_time, 2)
-        self._labels |= {"engine": player.name, "load_seconds": load_seconds}
-        with closing(player):
-            for board in positions:
-                self.move_results.append(player.select_move(board))
-                self._memory.sample()
+            self._player = UciPlayer(replace(config, limit=config.limit or DEFAULT_LIMIT))
+            self._load_seconds = time.perf_counter() - start_time
 
-    def summarize(self) -> dict[str, Any]:
+    def time_move(self, board: chess.Board) -> None:
+        self.move_results.append(self._player.select_move(board))
+        self._memory.sample()
+
+    def close(self) -> None:
+        self._player.close()
+
+    def summarize(self, is_partial: bool) -> BenchmarkReport:
         median, p99 = np.percentile([1000 * move.seconds for move in self.move_results], [50, 99])
-        return {
-            **self._labels,
-            "positions": len(self.move_results),
-            "median_ms": round(median, 2),
-            "p99_ms": round(p99, 2),
-            "peak_memory_mb": round(self._memory.peak_bytes / 1e6),
-            "sources": normalize_counts(Counter(move.source for move in self.move_results)),
-        }
+        return BenchmarkReport(
+            model=self._model,
+            runtime=self._runtime,
+            engine=self._player.name,
+            load_seconds=round(self._load_seconds, 2),
+            positions=len(self.move_results),
+            median_ms=round(median, 2),
+            p99_ms=round(p99, 2),
+            peak_memory_mb=round(self._memory.peak_bytes / 1e6),
+            sources=normalize_counts(Counter(move.source for move in self.move_results)),
+            partial=is_partial,
+        )
 
 
-def _build_oneply_config(settings: EngineSettings) -> tuple[UciEngineConfig, dict[str, object]]:
+def build_uci_options(settings: EngineSettings) -> dict[str, str]:
+    """The options that give oneply-uci `settings`: those that differ from its own defaults."""
+    values = asdict(settings)
+    return {
+        option.uci_name: str(value)
+        for option in OPTIONS
+        if (value := values.get(option.name, option.default)) != option.default
+    }
+
+
+def _resolve_settings(settings: EngineSettings) -> tuple[EngineSettings, RuntimeLabels]:
     """Loading the engine here resolves `auto`, reports errors, and makes any conversion untimed."""
     with closing(Engine.load(settings)) as engine:
-        session = engine.network.session.config
-    model = engine.network.model_name if settings.is_model_automatic else settings.model
-    labels = {"model": model, "device": session.device, "precision": session.precision}
-    values = dataclasses.asdict(settings) | labels
-    options = {
-        setting.uci_name: str(values[setting.name])
-        for setting in list_settings(EngineSettings())
-        if values[setting.name] != setting.default
-    }
-    return UciEngineConfig(ONEPLY_UCI_COMMAND, options), {**labels, "threads": session.threads}
+        config = engine.network.session.config
+    model = select_playing_model(settings)
+    settings = replace(settings, model=model, device=config.device, precision=config.precision)
+    return settings, RuntimeLabels(config.device, config.precision, config.threads)
 
 
 class _MemoryMonitor:

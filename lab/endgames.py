@@ -1,26 +1,33 @@
 """Measures how many won positions a player converts against a defending engine."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import chess
+import chess.engine
 import numpy as np
 
 from common.deadline import Deadline
-from common.elo import compute_wilson_interval, normalize_counts
+from common.elo import compute_wilson_interval, normalize_counts, round_interval
 from common.epd import read_epd
 from common.errors import OneplyError
-from common.pgn import sanitize_pgn_text
+from common.reports import INLINE, group_by
+from common.uci_process import find_stockfish
 from engine.decision import MoveResult
+from engine.engine import Engine
+from engine.evaluator import MoveEvaluator
 from engine.safeguards.draw_rules import is_game_over
-from lab.game_runner import GameResult, play_game
-from lab.players import Player
+from engine.settings import EngineSettings
+from lab.game_runner import ClockedGame, play_game
+from lab.players import OneplyPlayer, Player, UciEngineConfig, UciPlayer
+from models.loader import load_network
 from models.network import Network, ValueArray
 
-DEFENDER_NODES = 10_000
+DEFENDER_LIMIT = chess.engine.Limit(nodes=10_000)
 
 
 class Endgame(NamedTuple):
@@ -31,15 +38,36 @@ class Endgame(NamedTuple):
 
 class EndgameResult(NamedTuple):
     endgame: Endgame
-    game: GameResult
+    game: ClockedGame
 
     @property
     def attacker_moves(self) -> list[MoveResult]:
-        return self.game.move_results[self.endgame.board.turn]
+        return self.game.list_move_results(self.endgame.board.turn)
 
     @property
     def is_converted(self) -> bool:
-        return self.game.winner == self.endgame.board.turn
+        return self.game.get_score(self.endgame.board.turn) == 1
+
+
+@dataclass(frozen=True, kw_only=True)
+class ConversionSummary:
+    converted: int
+    total: int
+    interval: tuple[float, float]
+    median_moves: float | None
+    most_moves: int | None
+    p99_ms: float
+    sources: dict[str, float]
+    missed: list[str]
+
+
+@dataclass(frozen=True, kw_only=True)
+class EndgameReport:
+    engine: str
+    defender_has_syzygy: bool
+    overall: ConversionSummary = field(metadata=INLINE)
+    classes: dict[str, ConversionSummary]
+    partial: bool
 
 
 class BucketedValueNetwork(Network):
@@ -68,32 +96,44 @@ def read_endgames(path: Path) -> list[Endgame]:
     return endgames
 
 
+def open_bucketed_player(settings: EngineSettings) -> Player:
+    network = BucketedValueNetwork(load_network(settings.network_options))
+    return OneplyPlayer(Engine(settings, MoveEvaluator(network)))
+
+
+def open_defender(stockfish_path: str, syzygy_directory: Path | None) -> Player:
+    options = {"SyzygyPath": str(syzygy_directory)} if syzygy_directory else {}
+    return UciPlayer(UciEngineConfig(find_stockfish(stockfish_path), options, DEFENDER_LIMIT))
+
+
 def play_endgame(endgame: Endgame, attacker: Player, defender: Player) -> EndgameResult:
     players = {endgame.board.turn: attacker, not endgame.board.turn: defender}
-    game = play_game(endgame.board, players, time_control=None)
-    game.pgn.headers["Event"] = sanitize_pgn_text(endgame.name)
-    return EndgameResult(endgame, game)
+    return EndgameResult(endgame, play_game(endgame.board, players, time_control=None))
 
 
-def summarize_endgames(results: Sequence[EndgameResult]) -> dict[str, Any]:
-    results_by_class = defaultdict(list)
-    for result in results:
-        results_by_class[result.endgame.class_name].append(result)
-    classes = {name: _summarize_results(group) for name, group in results_by_class.items()}
-    return {**_summarize_results(results), "classes": classes}
+def summarize_endgames(
+    results: Sequence[EndgameResult], engine: str, *, defender_has_syzygy: bool, is_partial: bool
+) -> EndgameReport:
+    classes = group_by(results, lambda result: result.endgame.class_name)
+    return EndgameReport(
+        engine=engine,
+        defender_has_syzygy=defender_has_syzygy,
+        overall=_summarize_conversions(results),
+        classes={name: _summarize_conversions(group) for name, group in classes.items()},
+        partial=is_partial,
+    )
 
 
-def _summarize_results(results: Sequence[EndgameResult]) -> dict[str, Any]:
+def _summarize_conversions(results: Sequence[EndgameResult]) -> ConversionSummary:
     lengths = [len(result.attacker_moves) for result in results if result.is_converted]
     moves = [move for result in results for move in result.attacker_moves]
-    interval = compute_wilson_interval(len(lengths), len(results))
-    return {
-        "converted": len(lengths),
-        "total": len(results),
-        "interval": [round(bound, 4) for bound in interval],
-        "median_moves": median(lengths) if lengths else None,
-        "most_moves": max(lengths, default=None),
-        "p99_ms": round(1000 * float(np.percentile([move.seconds for move in moves], 99)), 1),
-        "sources": normalize_counts(Counter(move.source for move in moves)),
-        "missed": [result.endgame.name for result in results if not result.is_converted],
-    }
+    return ConversionSummary(
+        converted=len(lengths),
+        total=len(results),
+        interval=round_interval(compute_wilson_interval(len(lengths), len(results))),
+        median_moves=median(lengths) if lengths else None,
+        most_moves=max(lengths, default=None),
+        p99_ms=round(1000 * float(np.percentile([move.seconds for move in moves], 99)), 1),
+        sources=normalize_counts(Counter(move.source for move in moves)),
+        missed=[result.endgame.name for result in results if not result.is_converted],
+    )

@@ -2,15 +2,22 @@
 
 import math
 import re
-from collections.abc import Iterator, Sequence
-from itertools import cycle
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import cycle, islice
+from pathlib import Path
+from typing import NamedTuple
 
 import chess
 import numpy as np
 
-from common.elo import Z, compute_wilson_interval
+from common.elo import Z, compute_wilson_interval, round_interval
+from common.errors import OneplyError
+from common.reports import INLINE
+from models.loader import load_network
 from models.move_text.network import MoveTextNetwork
+from models.move_text.text import read_san_games
+from models.options import NetworkOptions
 
 COMMON_OPENINGS = (
     "e4 e5 Nf3 Nc6",
@@ -28,9 +35,53 @@ RESULTS = ("1-0", "0-1", "1/2-1/2", "*")
 MOVE_NUMBER = re.compile(r"^\d+\.+")
 
 
-class WrittenGame(NamedTuple):
+class SampledGame(NamedTuple):
     legal_count: int
     has_illegal_move: bool  # Otherwise the game, the model's text or its context ended.
+
+
+@dataclass(frozen=True)
+class LegalityEstimate:
+    moves: int
+    legal_moves: int
+    legal_fraction: float | None
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class PlySummary:
+    ply: int
+    legality: LegalityEstimate = field(metadata=INLINE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class StartSummary:
+    """The games from one type of start."""
+
+    games: int
+    games_without_illegal_move: int
+    legality: LegalityEstimate = field(metadata=INLINE)
+    mean_plies: float
+    mean_plies_interval: tuple[float, float]
+    by_ply: list[PlySummary]
+
+
+@dataclass(frozen=True, kw_only=True)
+class LegalityReport:
+    model: str
+    start_moves: int
+    starts: dict[str, StartSummary]
+    partial: bool
+
+
+def load_move_text_network(options: NetworkOptions) -> MoveTextNetwork:
+    network = load_network(options)
+    if not isinstance(network, MoveTextNetwork):
+        raise OneplyError(
+            f"{network.model_name} reads the board and scores only legal moves, so it has no "
+            "legality to measure. Give the directory of a move-text model."
+        )
+    return network
 
 
 def generate_opening_starts() -> Iterator[list[str]]:
@@ -47,9 +98,19 @@ def generate_random_starts(ply_count: int, rng: np.random.Generator) -> Iterator
             words.append(board.san_and_push(moves[rng.integers(len(moves))]))
 
 
-def write_game(
+def read_starts(
+    path: Path, ply_count: int, game_count: int, report_error: Callable[[str], None]
+) -> list[list[str]]:
+    """The first `ply_count` SAN moves of the first `game_count` games that are longer."""
+    games = (words for words in read_san_games(path, report_error) if len(words) > ply_count)
+    if starts := [words[:ply_count] for words in islice(games, game_count)]:
+        return starts
+    raise OneplyError(f"{path} has no game of more than {ply_count // 2} moves. Lower --moves.")
+
+
+def sample_game(
     network: MoveTextNetwork, start: Sequence[str], rng: np.random.Generator
-) -> WrittenGame:
+) -> SampledGame:
     """Continue the SAN moves `start` until a word does not denote exactly one legal move."""
     board, legal_count = chess.Board(), 0
     for word in start:
@@ -64,47 +125,42 @@ def write_game(
         except ValueError:
             is_legal = False
         if not is_legal:
-            return WrittenGame(legal_count, has_illegal_move=True)
+            return SampledGame(legal_count, has_illegal_move=True)
         legal_count += 1
         if board.is_game_over():
             break
-    return WrittenGame(legal_count, has_illegal_move=False)
+    return SampledGame(legal_count, has_illegal_move=False)
 
 
-def summarize_games(games: Sequence[WrittenGame]) -> dict[str, Any]:
+def summarize_games(games: Sequence[SampledGame]) -> StartSummary:
     legal_counts = np.array([game.legal_count for game in games])
     move_counts = legal_counts + [game.has_illegal_move for game in games]
-    mean = legal_counts.mean()
+    mean = float(legal_counts.mean())
     # Equal counts would give an interval of zero width; 3 / n bounds the rate of an unseen event.
     margin = max(Z * legal_counts.std() / math.sqrt(max(len(games) - 1, 1)), 3 / len(games))
     by_ply = [
-        {"ply": ply, **_estimate_fraction(legal_counts[reached] >= ply, reached[reached])}
+        PlySummary(ply, _estimate_legality(legal_counts[reached] >= ply, reached[reached]))
         for ply in range(1, move_counts.max() + 1)
         for reached in [move_counts >= ply]
     ]
-    return {
-        "games": len(games),
-        "games_without_illegal_move": sum(not game.has_illegal_move for game in games),
-        **_estimate_fraction(legal_counts, move_counts),
-        "mean_plies": round(float(mean), 2),
-        "mean_plies_interval": [round(max(float(mean + m), 0), 2) for m in (-margin, margin)],
-        "by_ply": by_ply,
-    }
+    return StartSummary(
+        games=len(games),
+        games_without_illegal_move=sum(not game.has_illegal_move for game in games),
+        legality=_estimate_legality(legal_counts, move_counts),
+        mean_plies=round(mean, 2),
+        mean_plies_interval=round_interval((max(mean - margin, 0), mean + margin), digits=2),
+        by_ply=by_ply,
+    )
 
 
-def _estimate_fraction(legal_counts: np.ndarray, move_counts: np.ndarray) -> dict[str, Any]:
+def _estimate_legality(legal_counts: np.ndarray, move_counts: np.ndarray) -> LegalityEstimate:
     """A Wilson interval, widened by the design effect, since one game's moves are correlated."""
     legal_count, move_count = int(legal_counts.sum()), int(move_counts.sum())
     if not move_count:
-        return {"moves": 0, "legal_moves": 0, "legal_fraction": None, "interval": [0, 1]}
+        return LegalityEstimate(0, 0, None, (0, 1))
     fraction = legal_count / move_count
     binomial_variance = legal_count * (1 - fraction)
     variance = float(np.square(legal_counts - fraction * move_counts).sum())
     design_effect = max(variance / binomial_variance, 1) if binomial_variance else 1
     interval = compute_wilson_interval(legal_count / design_effect, move_count / design_effect)
-    return {
-        "moves": move_count,
-        "legal_moves": legal_count,
-        "legal_fraction": round(fraction, 4),
-        "interval": [round(bound, 4) for bound in interval],
-    }
+    return LegalityEstimate(move_count, legal_count, round(fraction, 4), round_interval(interval))

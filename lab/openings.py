@@ -1,10 +1,9 @@
 """The start positions of a match: seeded, or from a PGN or EPD file. They are produced lazily."""
 
 import itertools
-import logging
 import random
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import chess
@@ -16,26 +15,29 @@ from common.pgn import read_entries
 from engine.safeguards.draw_rules import is_game_over
 from models.bundled.sample_positions import sample_games
 
-logger = logging.getLogger(__name__)
-
 SEED = 0
 SEEDED_PLIES = 8
 MAX_CONSECUTIVE_DUPLICATES = 10  # Then the seeded openings get one move longer.
+PRELOADED_OPENING_COUNT = 200  # Read from a file before the first game, to show its errors early.
 MAX_PLIES_WITH_RESULT = 32  # Opening books often keep the Result tag of the game that they cut.
 
 
-class OpeningCycle:
-    """A thread-safe cache of `boards`, which starts again from the first when they run out."""
+def load_openings(
+    path: Path | None, chess960: bool, game_count: int, report_skipped: Callable[[str], None]
+) -> Callable[[int], chess.Board]:
+    """Return a thread-safe function from an index to an opening. It wraps around at the end."""
+    source = read_openings(path, chess960, report_skipped) if path else generate_openings(chess960)
+    boards: list[chess.Board] = []
+    lock = threading.Lock()
 
-    def __init__(self, boards: Iterator[chess.Board]) -> None:
-        self._source = boards
-        self._boards: list[chess.Board] = []
-        self._lock = threading.Lock()
+    def get_opening(index: int) -> chess.Board:
+        with lock:
+            boards.extend(itertools.islice(source, max(index + 1 - len(boards), 0)))
+            return boards[index % len(boards)].copy()
 
-    def get_opening(self, index: int) -> chess.Board:
-        with self._lock:
-            self._boards += itertools.islice(self._source, max(index + 1 - len(self._boards), 0))
-            return self._boards[index % len(self._boards)].copy()
+    if path:
+        get_opening(min((game_count - 1) // 2, PRELOADED_OPENING_COUNT - 1))
+    return get_opening
 
 
 def generate_openings(chess960: bool) -> Iterator[chess.Board]:
@@ -55,46 +57,44 @@ def generate_openings(chess960: bool) -> Iterator[chess.Board]:
                 break
 
 
-class OpeningFile:
-    """Skips invalid entries and finished games, and logs each."""
+def read_openings(
+    path: Path, chess960: bool, report_skipped: Callable[[str], None]
+) -> Iterator[chess.Board]:
+    """Call `report_skipped` for each invalid entry and each finished game."""
+    has_opening = False
+    for location, board, has_ended in _read_positions(path, chess960, report_skipped):
+        if board.chess960 and not chess960:
+            raise OneplyError(f"{location} is a Chess960 game. Pass --chess960 to play it.")
+        if has_ended or is_game_over(board):
+            report_skipped(f"{location}: the game is already over, so it is not an opening")
+        elif not all(board.move_stack):
+            report_skipped(f"{location}: an opening cannot contain a null move")
+        else:
+            has_opening = True
+            yield board
+    if not has_opening:
+        raise OneplyError(f"{path} contains no playable opening.")
 
-    def __init__(self, path: Path, chess960: bool) -> None:
-        self.skipped_count = 0
-        self._path, self._chess960 = path, chess960
 
-    def read_openings(self) -> Iterator[chess.Board]:
-        has_opening = False
-        for location, board, has_ended in self._read_positions():
-            if board.chess960 and not self._chess960:
-                raise OneplyError(f"{location} is a Chess960 game. Pass --chess960 to play it.")
-            if has_ended or is_game_over(board):
-                self._skip_entry(f"{location}: the game is already over, so it is not an opening")
-            elif not all(board.move_stack):
-                self._skip_entry(f"{location}: an opening cannot contain a null move")
-            else:
-                has_opening = True
-                yield board
-        if not has_opening:
-            raise OneplyError(f"{self._path} contains no playable opening.")
-
-    def _read_positions(self) -> Iterator[tuple[str, chess.Board, bool]]:
-        is_epd, source = detect_epd(self._path)
-        if is_epd:
-            for record in read_epd(source, self._skip_entry, chess960=self._chess960):
-                yield f"{self._path}, line {record.line_number}", record.board, False
-            return
-        for entry in read_entries(source, chess960=self._chess960):
-            if entry.game is not None:
-                board = entry.game.end().board()
-                yield entry.location, board, _has_ended(entry.game.headers, len(board.move_stack))
-            elif entry.error:
-                self._skip_entry(entry.error)
-
-    def _skip_entry(self, message: str) -> None:
-        if "--chess960" in message:  # From `parse_fen`: the flag is missing, so nothing is played.
+def _read_positions(
+    path: Path, chess960: bool, report_skipped: Callable[[str], None]
+) -> Iterator[tuple[str, chess.Board, bool]]:
+    def report_error(message: str) -> None:
+        if "--chess960" in message:
             raise OneplyError(message)
-        self.skipped_count += 1
-        logger.warning(message)
+        report_skipped(message)
+
+    is_epd, source = detect_epd(path)
+    if is_epd:
+        for record in read_epd(source, report_error, chess960=chess960):
+            yield f"{path}, line {record.line_number}", record.board, False
+        return
+    for entry in read_entries(source, chess960=chess960):
+        if entry.game is not None:
+            board = entry.game.end().board()
+            yield entry.location, board, _has_ended(entry.game.headers, len(board.move_stack))
+        elif entry.error:
+            report_error(entry.error)
 
 
 def _has_ended(headers: chess.pgn.Headers, ply_count: int) -> bool:

@@ -18,13 +18,11 @@ from common.errors import OneplyError
 from common.score_conversion import convert_to_win_probability
 from common.uci_process import start_uci_process
 from engine.decision import MoveResult
-from engine.engine import Engine
+from engine.engine import Engine, select_playing_model
 from engine.settings import EngineSettings
 from engine.time_management import compute_move_time
 from engine.uci.options import DEFAULT_SETTINGS, apply_option
 from models.leela.network import LeelaNetwork
-from models.options import AUTO_MODEL_NAME, BUNDLED_MODEL_NAME
-from models.registry.selection import select_model
 
 RESPONSE_TIMEOUT_SECONDS = 60
 CLOCK_TIMEOUT_MARGIN_SECONDS = 1
@@ -101,26 +99,14 @@ class OneplyPlayer:
 class UciPlayer:
     DEFAULT_LIMIT = chess.engine.Limit(time=0.05)  # Stockfish's limit in DeepMind's paper.
 
-    def __init__(self, config: UciEngineConfig, *, needs_bundled: bool = False) -> None:
-        """With `needs_bundled`, Oneply's Model auto means the bundled network."""
-        self._config = config
+    def __init__(self, config: UciEngineConfig, *, is_chess960: bool = False) -> None:
+        self._config, self._is_chess960 = config, is_chess960
         self._options = chess.engine.UciOptionMap[str](config.options.items())
         self._needs_restart = False
         self._process = start_uci_process(config.command)
-        self.name = self._process.id.get("name", config.command)
+        self.name = self._engine_id = self._process.id.get("name", config.command)
         self.is_oneply = self.name.startswith("Oneply") and self.has_option("Model")
-        if self.is_oneply and self.get_option("Model").lower() == AUTO_MODEL_NAME:
-            self._options["Model"] = self._select_model(needs_bundled)  # So that reports name it.
-        self.configure(self._options.copy())
-        paths = (self._options.get(name, "") for name in NETWORK_OPTION_NAMES)
-        self.network = self.get_option("Model") if self.is_oneply else next(filter(None, paths), "")
-        if self.network:
-            self.name += f" {PurePath(self.network).stem.removesuffix('.pb')}"
-        mode = self.get_option("LeelaMode").lower()
-        if self.is_oneply and mode in ("policy", "value") and "LeelaMode" in self._options:
-            self.name += f" ({mode})"
-        if "UCI_Elo" in self._options and self.get_option("UCI_LimitStrength").lower() == "true":
-            self.name += f" at {self._options['UCI_Elo']}"
+        self.configure({})
 
     def has_option(self, name: str) -> bool:
         return name in self._process.options
@@ -131,23 +117,21 @@ class UciPlayer:
         return self._options.get(name, str(default))
 
     def configure(self, options: Mapping[str, str]) -> None:
-        """Close the engine and raise `OneplyError` if it rejects one of `options`."""
+        """Add `options`, and update `network` and `name`. If one is rejected, close the engine."""
         self._options.update(options)
-        try:
-            self._process.configure({name: _parse_value(text) for name, text in options.items()})
-            self._process.ping()
-        except (OSError, chess.engine.EngineError) as error:
-            self.close()
-            raise OneplyError(
-                f"{self.name} rejected its options: {str(error) or 'timeout'}"
-            ) from error
+        if self.is_oneply:  # Resolving auto here lets reports name the network.
+            self.network = select_playing_model(self._parse_settings(), self._is_chess960)
+        else:
+            self.network = next(filter(None, map(self._options.get, NETWORK_OPTION_NAMES)), "")
+        self._send_options()
+        self.name = self._build_name()
 
     def select_move(
         self, board: chess.Board, clocks: Clocks | None = None, game: object = None
     ) -> MoveResult:
         if self._needs_restart:
             self._process, self._needs_restart = start_uci_process(self._config.command), False
-            self.configure(self._options.copy())
+            self._send_options()
         limit = self._config.limit or (_build_limit(clocks) if clocks else self.DEFAULT_LIMIT)
         timeout = None if limit.time is None else limit.time + RESPONSE_TIMEOUT_SECONDS
         if clocks:
@@ -176,12 +160,34 @@ class UciPlayer:
         self._process.close()
         wait([self._process.returncode], EXIT_TIMEOUT_SECONDS)
 
-    def _select_model(self, needs_bundled: bool) -> str:
+    def _send_options(self) -> None:
+        """python-chess sends only the values that the process does not have yet."""
+        options = self._options.copy()
+        if self.is_oneply:
+            options["Model"] = self.network
+        try:
+            self._process.configure({name: _parse_value(text) for name, text in options.items()})
+            self._process.ping()
+        except (OSError, chess.engine.EngineError) as error:
+            self.close()
+            cause = str(error) or "timeout"
+            raise OneplyError(f"{self._engine_id} rejected its options: {cause}") from error
+
+    def _parse_settings(self) -> EngineSettings:
+        """The settings that oneply-uci derives from the options."""
         settings = DEFAULT_SETTINGS
         for name, text in self._options.items():
-            with suppress(OneplyError):  # `configure` reports it.
+            with suppress(OneplyError):  # python-chess reports it in `configure`.
                 settings = apply_option(settings, name, text)
-        return BUNDLED_MODEL_NAME if needs_bundled or settings.elo_limit else select_model(settings)
+        return settings
+
+    def _build_name(self) -> str:
+        words = [self._engine_id, PurePath(self.network).stem.removesuffix(".pb")]
+        if self.is_oneply and (mode := self.get_option("LeelaMode").lower()) in ("policy", "value"):
+            words.append(f"({mode})")
+        if "UCI_Elo" in self._options and self.get_option("UCI_LimitStrength").lower() == "true":
+            words.append(f"at {self._options['UCI_Elo']}")
+        return " ".join(filter(None, words))
 
     def _request_move(
         self, board: chess.Board, limit: chess.engine.Limit, game: object

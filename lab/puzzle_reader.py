@@ -2,11 +2,9 @@
 
 import csv
 import math
-import re
-from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from itertools import islice
+from itertools import islice, tee
 
 import chess
 
@@ -17,11 +15,7 @@ from common.text_files import TextSource, get_source_name, read_lines
 
 DELIMITERS = ",;\t|"
 MAX_HEADER_LINE_NUMBER = 20
-MAX_HEADER_LENGTH = 10_000
 MIN_RATING, MAX_RATING = 100, 5000
-
-_MOVES_REGEX = re.compile(r"[a-h][1-8][a-h][1-8][qrbn]? [a-h][1-8][a-h][1-8]", re.IGNORECASE)
-_THOUSANDS_REGEX = re.compile(r"\A(\d)[,.'\s](\d{3})\Z")  # As a decimal, it would be out of range.
 
 
 @dataclass(frozen=True)
@@ -36,101 +30,56 @@ class Puzzle:
 def read_puzzles(source: TextSource, report_bad_row: Callable[[str], None]) -> Iterator[Puzzle]:
     """Lazily yield the valid puzzles, and call `report_bad_row` for every other row."""
     name, lines = get_source_name(source), read_lines(source)
-    reader = _RowReader(lines, name)
-    while True:
+    header_line_number, delimiter, columns = _find_header(lines, name)
+    for line_offset, cells in _read_rows(lines, delimiter):
         try:
-            if (row := reader.read_row()) is None:
-                return
-            puzzle = _parse_puzzle(row) if row else None
-        except _RowError as error:
-            report_bad_row(f"{name}, line {reader.line_number}: {error}")
-            continue
-        if puzzle:
-            yield puzzle
-
-
-class _RowError(Exception):
-    """An error that affects one row only."""
-
-
-class _RowReader:
-    """A CSV reader that resumes at the next line when a stray quote merges several rows."""
-
-    def __init__(self, lines: Iterator[str], source_name: str) -> None:
-        self._lines = lines
-        self._pending_lines: deque[str] = deque()
-        self._row_lines: list[str] = []
-        self.line_number, self._delimiter, self._columns = _find_header(lines, source_name)
-        self.line_number += 1  # The first line of the current row.
-
-    def read_row(self) -> dict[str, str] | None:
-        """Return the next row, {} for a blank row or a repeated header, or None at the end."""
-        self.line_number += len(self._row_lines)
-        self._row_lines = []
-        try:
-            cells = _parse_cells(self._iterate_lines(), self._delimiter)
-        except csv.Error as error:
-            self._unread_continuation_lines()
-            raise _RowError(f"malformed CSV, such as an unclosed quote: {error}") from error
-        if not self._row_lines:
-            return None
-        if len(self._row_lines) > 1 and self._contains_other_rows(cells):
-            self._unread_continuation_lines()
-            raise _RowError("unclosed quote: the cell continues into the next row")
-        if any(map(_MOVES_REGEX.match, cells[len(self._columns) :])):
-            raise _RowError(f"{len(cells)} cells, but the header has {len(self._columns)}")
-        if not any(cells) or [cell.lower() for cell in cells] == self._columns:
-            return {}
-        return dict(zip(self._columns, cells, strict=False))
-
-    def _iterate_lines(self) -> Iterator[str]:
-        while (
-            line := self._pending_lines.popleft() if self._pending_lines else next(self._lines, "")
-        ):
-            self._row_lines.append(line)
-            yield line
-
-    def _unread_continuation_lines(self) -> None:
-        self._pending_lines.extendleft(reversed(self._row_lines[1:]))
-        del self._row_lines[1:]
-
-    def _contains_other_rows(self, cells: list[str]) -> bool:
-        return len(cells) > len(self._columns) or any(
-            _MOVES_REGEX.match(part.strip('" '))
-            for cell in cells
-            if "\n" in cell and self._delimiter in cell
-            for part in re.split(f"[\n{self._delimiter}]", cell)
-        )
-
-
-def _parse_cells(lines: Iterator[str], delimiter: str) -> list[str]:
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
-    return [cell.strip() for cell in next(reader, [])]
+            if isinstance(cells, csv.Error):
+                raise OneplyError(f"malformed CSV, such as an unclosed quote: {cells}")
+            if any(cells):
+                yield _parse_puzzle(dict(zip(columns, cells, strict=False)))
+        except OneplyError as error:
+            report_bad_row(f"{name}, line {header_line_number + line_offset}: {error}")
 
 
 def _find_header(lines: Iterator[str], source_name: str) -> tuple[int, str, list[str]]:
     """Return the header's line number, the delimiter and the lowercase column names."""
     for line_number, line in enumerate(islice(lines, MAX_HEADER_LINE_NUMBER), 1):
         for delimiter in DELIMITERS:
-            columns = _parse_cells(iter([line[:MAX_HEADER_LENGTH].lower()]), delimiter)
-            if "moves" in columns and {"fen", "pgn"} & set(columns):
-                return line_number, delimiter, columns
+            _, cells = next(_read_rows(iter([line.lower()]), delimiter), (0, []))
+            if isinstance(cells, list) and "moves" in cells and {"fen", "pgn"} & set(cells):
+                return line_number, delimiter, cells
     raise OneplyError(
         f"{source_name} has no header row with the columns Moves, and FEN or PGN, "
         f"in its first {MAX_HEADER_LINE_NUMBER} lines."
     )
 
 
+def _read_rows(lines: Iterator[str], delimiter: str) -> Iterator[tuple[int, list[str] | csv.Error]]:
+    """Yield each row with the number of its first line. After an error, resume at the next line."""
+    line_number = 1
+    while True:
+        lines, lookahead = tee(lines)
+        reader = csv.reader(lookahead, delimiter=delimiter, skipinitialspace=True, strict=True)
+        try:
+            if (cells := next(reader, None)) is None:
+                return
+            yield line_number, [cell.strip() for cell in cells]
+        except csv.Error as error:
+            yield line_number, error
+            next(lines)
+            line_number += 1
+        else:
+            lines = lookahead
+            line_number += reader.line_num
+
+
 def _parse_puzzle(row: dict[str, str]) -> Puzzle:
     moves = row.get("moves", "").split()
-    try:
-        board = _parse_start_position(row)
-        for move in moves:
-            push_uci_move(board, move)
-    except OneplyError as error:
-        raise _RowError(error) from error
+    board = _parse_start_position(row)
+    for move in moves:
+        push_uci_move(board, move)
     if not moves or len(moves) % 2:
-        raise _RowError("Moves must be the opponent's move and then the solution, in UCI")
+        raise OneplyError("Moves must be the opponent's move and then the solution, in UCI")
     ends_in_mate = board.is_checkmate()
     line = [board.pop() for _ in moves[1:]][::-1]
     rating = _parse_rating(row.get("rating", ""))
@@ -143,18 +92,18 @@ def _parse_start_position(row: dict[str, str]) -> chess.Board:
     try:
         return read_game(row["pgn"]).end().board()  # With its history, as in the paper.
     except OneplyError as error:
-        raise _RowError(f"PGN {error}") from error
+        raise OneplyError(f"PGN {error}") from error
 
 
 def _parse_rating(text: str) -> float | None:
     if not text:
         return None
     try:
-        rating = float(_THOUSANDS_REGEX.sub(r"\1\2", text))
+        rating = float(text)
     except ValueError:
         rating = math.nan
     if not MIN_RATING <= rating <= MAX_RATING:
-        raise _RowError(
+        raise OneplyError(
             f"Rating must be a plain number from {MIN_RATING} to {MAX_RATING}, not {text[:20]!r}"
         )
     return rating

@@ -1,15 +1,21 @@
 """The puzzle protocol of DeepMind's paper: every move must match, except that any mate counts."""
 
 import sys
-from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from statistics import fmean
-from typing import Any, NamedTuple
 
 import chess
 
-from common.elo import compute_performance_rating, compute_wilson_interval, normalize_counts
+from common.elo import (
+    EloEstimate,
+    compute_performance_rating,
+    compute_wilson_interval,
+    normalize_counts,
+    round_interval,
+)
+from common.reports import INLINE, OMIT_IF_NONE, group_by
 from engine.profile.exchange import PIECE_VALUES
 from lab.players import Player
 from lab.puzzle_reader import Puzzle
@@ -20,7 +26,8 @@ MATERIAL_BALANCES = ("behind", "level", "ahead")
 MAX_LEVEL_PAWNS = 2
 
 
-class WrongMove(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class WrongMove:
     """The position of the first wrong move. The moves are in SAN."""
 
     fen: str
@@ -41,6 +48,54 @@ class PuzzleResult:
     @property
     def is_solved(self) -> bool:
         return self.wrong_move is None
+
+
+@dataclass(frozen=True)
+class SolveRate:
+    solved: int
+    total: int
+    accuracy: float
+    interval: tuple[float, float]
+
+
+@dataclass(frozen=True)
+class RatingBucket:
+    from_: int
+    to: int
+    rate: SolveRate = field(metadata=INLINE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class MateGroup:
+    """The mates of one depth, or of one material balance."""
+
+    mate_in: int | None = field(metadata=OMIT_IF_NONE)
+    material: str | None = field(metadata=OMIT_IF_NONE)
+    rate: SolveRate = field(metadata=INLINE)
+    first_win_solved: float | None
+    first_win_unsolved: float | None
+
+
+@dataclass(frozen=True)
+class PuzzleFailure:
+    number: int  # Among the valid puzzles, from 1.
+    id: str | None
+    rating: float | None
+    wrong_move: WrongMove = field(metadata=INLINE)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PuzzleReport:
+    engine: str
+    rate: SolveRate = field(metadata=INLINE)
+    elo: EloEstimate | None
+    sources: dict[str, float]
+    by_rating: list[RatingBucket]
+    mates_by_depth: list[MateGroup]
+    mates_by_material: list[MateGroup]
+    bad_rows: int
+    partial: bool
+    failures: list[PuzzleFailure] | None = field(metadata=OMIT_IF_NONE)
 
 
 def solve_puzzle(player: Player, puzzle: Puzzle) -> PuzzleResult:
@@ -66,67 +121,69 @@ def solve_puzzle(player: Player, puzzle: Puzzle) -> PuzzleResult:
     )
 
 
-def summarize_puzzles(results: Sequence[PuzzleResult]) -> dict[str, Any]:
+def summarize_puzzles(
+    results: Sequence[PuzzleResult],
+    engine: str,
+    *,
+    bad_row_count: int = 0,
+    is_partial: bool = False,
+    lists_failures: bool = False,
+) -> PuzzleReport:
     rated = [result for result in results if result.rating]
     mates = [result for result in results if result.mate_in]
     # A mate in one is played by rule, so it says nothing about the network.
     long_mates = [result for result in mates if result.mate_in != 1]
     ratings, scores = [r.rating or 0 for r in rated], [r.is_solved for r in rated]
-    rating_groups = _group_results(rated, lambda r: int((r.rating or 0) // RATING_BUCKET_WIDTH))
-    return {
-        **_compute_accuracy(results),
-        "elo": compute_performance_rating(ratings, scores) if rated else None,
-        "sources": normalize_counts(Counter(source for r in results for source in r.sources)),
-        "by_rating": [
-            {
-                "from": bucket * RATING_BUCKET_WIDTH,
-                "to": (bucket + 1) * RATING_BUCKET_WIDTH - 1,
-                **_compute_accuracy(group),
-            }
-            for bucket, group in rating_groups
+    width = RATING_BUCKET_WIDTH
+    by_rating = group_by(rated, lambda result: int(result.rating or 0) // width * width)
+    by_depth = group_by(mates, lambda result: result.mate_in or 0)
+    by_balance = group_by(long_mates, lambda result: result.balance_index)
+    return PuzzleReport(
+        engine=engine,
+        rate=_compute_solve_rate(results),
+        elo=compute_performance_rating(ratings, scores) if rated else None,
+        sources=normalize_counts(Counter(source for r in results for source in r.sources)),
+        by_rating=[
+            RatingBucket(rating, rating + width - 1, _compute_solve_rate(group))
+            for rating, group in sorted(by_rating.items())
         ],
-        "mates_by_depth": [
-            {"mate_in": depth, **_summarize_mates(group)}
-            for depth, group in _group_results(mates, lambda r: r.mate_in or 0)
+        mates_by_depth=[
+            _summarize_mates(group, mate_in=depth) for depth, group in sorted(by_depth.items())
         ],
-        "mates_by_material": [
-            {"material": MATERIAL_BALANCES[index], **_summarize_mates(group)}
-            for index, group in _group_results(long_mates, lambda r: r.balance_index)
+        mates_by_material=[
+            _summarize_mates(group, material=MATERIAL_BALANCES[index])
+            for index, group in sorted(by_balance.items())
         ],
-    }
+        bad_rows=bad_row_count,
+        partial=is_partial,
+        failures=_list_failures(results) if lists_failures else None,
+    )
 
 
-def summarize_failures(results: Sequence[PuzzleResult]) -> list[dict[str, Any]]:
-    """`number` counts the valid puzzles from 1."""
+def _list_failures(results: Sequence[PuzzleResult]) -> list[PuzzleFailure]:
     return [
-        {"number": number, "id": result.puzzle_id, "rating": result.rating}
-        | result.wrong_move._asdict()
+        PuzzleFailure(number, result.puzzle_id, result.rating, result.wrong_move)
         for number, result in enumerate(results, 1)
         if result.wrong_move
     ]
 
 
-def _group_results(
-    results: Sequence[PuzzleResult], get_key: Callable[[PuzzleResult], int]
-) -> list[tuple[int, list[PuzzleResult]]]:
-    groups = defaultdict(list)
-    for result in results:
-        groups[get_key(result)].append(result)
-    return sorted(groups.items())
-
-
-def _compute_accuracy(results: Sequence[PuzzleResult]) -> dict[str, Any]:
+def _compute_solve_rate(results: Sequence[PuzzleResult]) -> SolveRate:
     solved, total = sum(result.is_solved for result in results), len(results)
-    interval = [round(bound, 4) for bound in compute_wilson_interval(solved, total)]
-    return {"solved": solved, "total": total, "accuracy": solved / total, "interval": interval}
+    interval = round_interval(compute_wilson_interval(solved, total))
+    return SolveRate(solved, total, solved / total, interval)
 
 
-def _summarize_mates(results: Sequence[PuzzleResult]) -> dict[str, Any]:
-    return {
-        **_compute_accuracy(results),
-        "first_win_solved": _compute_mean_first_value([r for r in results if r.is_solved]),
-        "first_win_unsolved": _compute_mean_first_value([r for r in results if not r.is_solved]),
-    }
+def _summarize_mates(
+    results: Sequence[PuzzleResult], mate_in: int | None = None, material: str | None = None
+) -> MateGroup:
+    return MateGroup(
+        mate_in=mate_in,
+        material=material,
+        rate=_compute_solve_rate(results),
+        first_win_solved=_compute_mean_first_value([r for r in results if r.is_solved]),
+        first_win_unsolved=_compute_mean_first_value([r for r in results if not r.is_solved]),
+    )
 
 
 def _compute_mean_first_value(results: Sequence[PuzzleResult]) -> float | None:

@@ -6,13 +6,14 @@ approximations for the generalized log likelihood ratio of a multinomial distrib
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from common.elo import LOGITS_PER_ELO
+from common.reports import INLINE
 
 ERROR_RATE = 0.05  # Both alpha and beta.
 LLR_BOUND = math.log((1 - ERROR_RATE) / ERROR_RATE)
@@ -31,7 +32,7 @@ class Sprt:
 
     elo0: float
     elo1: float
-    model: str = "normalized"  # Or "logistic".
+    model: Literal["normalized", "logistic"] = "normalized"
 
     def compute_llr(self, pentanomial: Sequence[int]) -> float:
         """`pentanomial` counts the pairs that scored 0, 0.5, 1, 1.5 and 2 points."""
@@ -40,16 +41,22 @@ class Sprt:
         h0, h1 = (fit(counts / counts.sum(), elo) for elo in (self.elo0, self.elo1))
         return float(counts @ np.log(h1 / h0))
 
-    def summarize(self, pentanomial: Sequence[int]) -> dict[str, Any]:
+    def summarize(self, pentanomial: Sequence[int]) -> SprtReport:
         llr = self.compute_llr(pentanomial) if any(pentanomial) else 0.0
-        return {
-            "elo0": self.elo0,
-            "elo1": self.elo1,
-            "model": self.model,
-            "llr": round(llr, 3),
-            "bounds": [round(-LLR_BOUND, 3), round(LLR_BOUND, 3)],
-            "accepted": "H1" if llr >= LLR_BOUND else "H0" if llr <= -LLR_BOUND else None,
-        }
+        return SprtReport(
+            test=self,
+            llr=round(llr, 3),
+            bounds=(round(-LLR_BOUND, 3), round(LLR_BOUND, 3)),
+            accepted="H1" if llr >= LLR_BOUND else "H0" if llr <= -LLR_BOUND else None,
+        )
+
+
+@dataclass(frozen=True, kw_only=True)
+class SprtReport:
+    test: Sprt = field(metadata=INLINE)
+    llr: float
+    bounds: tuple[float, float]
+    accepted: Literal["H0", "H1"] | None
 
 
 def _fit_logistic_elo(frequencies: Vector, elo: float) -> Vector:

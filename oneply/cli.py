@@ -21,7 +21,7 @@ from oneply.commands.legality import measure_legality
 from oneply.commands.match import run_match
 from oneply.commands.play import serve_page
 from oneply.commands.profile import profile_player
-from oneply.commands.pull import pull_download
+from oneply.commands.pull import pull_artifact
 from oneply.commands.puzzles import solve_puzzles
 from oneply.commands.rating import show_rating
 from oneply.commands.status import show_status
@@ -44,7 +44,7 @@ COMMANDS: dict[str, Callable[..., int | None]] = {
     "analyse": analyse,
     "profile": profile_player,
     "drills": write_drills,
-    "pull": pull_download,
+    "pull": pull_artifact,
     "export": export_checkpoint,
     "puzzles": solve_puzzles,
     "match": run_match,
@@ -89,11 +89,7 @@ def parse_command(tokens: list[str]) -> partial[int | None]:
     """The command function with its arguments. Raise `CycloptsError` for a usage error."""
     if not tokens:
         raise CycloptsError(msg=f"A command is required: {', '.join(COMMANDS)}.")
-    if (name := tokens[0]) in COMMANDS:
-        app = build_app([name])
-        tokens = _expand_flag_prefixes(tokens, app[name])
-    else:
-        app = build_app(COMMANDS)
+    app = build_app(tokens[:1] if tokens[0] in COMMANDS else COMMANDS)
     command, arguments, _ = app.parse_args(tokens, print_error=False, exit_on_error=False)
     return partial(command, *arguments.args, **arguments.kwargs)
 
@@ -109,22 +105,6 @@ def build_app(command_names: Iterable[str]) -> App:
     for index, name in enumerate(command_names):
         app.command(COMMANDS[name], name=name, sort_key=index, version_flags=())
     return app
-
-
-def _expand_flag_prefixes(tokens: list[str], command: App) -> list[str]:
-    """Replace each unambiguous prefix of a flag (`--conc`) with the flag, as getopt_long does."""
-    if not set(command.help_flags).isdisjoint(tokens):
-        return tokens
-    flags = {name for argument in command.assemble_argument_collection() for name in argument.names}
-    expanded = list(tokens)
-    for index, token in enumerate(tokens):
-        if token == "--":
-            break
-        prefix, separator, value = token.partition("=")
-        matches = [flag for flag in (*flags, *command.help_flags) if flag.startswith(prefix)]
-        if prefix.startswith("--") and len(matches) == 1:
-            expanded[index] = matches[0] + separator + value
-    return expanded
 
 
 def _get_version() -> str:

@@ -1,19 +1,23 @@
 """Flags that several commands share. `--help` imports them, so they import nothing slow."""
 
 import dataclasses
-import itertools
 import re
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from types import GenericAlias
-from typing import Annotated, Any, Self, cast, get_origin
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, get_origin
 
 from cyclopts import Parameter, Token
+from cyclopts.validators import Number
 
+from common.errors import OneplyError
 from common.settings import Setting, list_settings
 from engine.settings import EngineSettings
 
+if TYPE_CHECKING:
+    from lab.players import PlayerConfig, UciEngineConfig
+
+DEFAULT_MAX_GAME_COUNT = 1000
 PLOT_SUFFIXES = (".png", ".svg", ".pdf", ".jpg", ".jpeg")
 
 
@@ -27,22 +31,8 @@ def parse_with(parse: Callable[[str], object], metavar: str) -> Parameter:
     return Parameter(converter=convert, metavar=metavar, n_tokens=1, accepts_keys=False)
 
 
-def parse_integer(text: str, minimum: int = 1, maximum: int = 10**18) -> int:
-    if not text.isdecimal() or int(text) < minimum:
-        raise ValueError(f"takes an integer of {minimum} or more, not {text!r}")
-    if int(text) > maximum:
-        raise ValueError(f"the limit is {maximum:,}, and {text} exceeds it")
-    return int(text)
-
-
-def parse_port(text: str) -> int:
-    return parse_integer(text, minimum=0, maximum=65535)
-
-
-def parse_positive_float(text: str) -> float:
-    if not re.fullmatch(r"\d{0,18}\.?\d{1,18}", text) or not float(text):
-        raise ValueError(f"takes a number above 0, not {text!r}")
-    return float(text)
+def limit_integer(minimum: int, maximum: int = 10**18, metavar: str = "N") -> Parameter:
+    return Parameter(validator=Number(gte=minimum, lte=maximum), metavar=metavar)
 
 
 def parse_output_path(text: str) -> Path:
@@ -61,10 +51,10 @@ def parse_plot_path(text: str) -> Path:
     return parse_output_path(text)
 
 
-POSITIVE_INTEGER = parse_with(parse_integer, "N")
-NON_NEGATIVE_INTEGER = parse_with(lambda text: parse_integer(text, minimum=0), "N")
-PORT = parse_with(parse_port, "PORT")
-FILE = parse_with(Path, "FILE")
+POSITIVE_INTEGER = limit_integer(1)
+NON_NEGATIVE_INTEGER = limit_integer(0)
+PORT = limit_integer(0, 65535, "PORT")
+FILE = parse_with(Path, "FILE")  # cyclopts' own converter reads the name "none" as None.
 DIRECTORY = parse_with(Path, "DIR")
 
 JsonFlag = Annotated[bool, Parameter(help="Print the report as JSON.")]
@@ -77,83 +67,61 @@ PlotFlag = Annotated[
 PgnOutputFlag = Annotated[
     Path | None, FILE, Parameter(help="Append the games to this PGN file.", show_default="none")
 ]
+GamesFileArgument = Annotated[
+    Path, parse_with(Path, "GAMES"), Parameter(name="GAMES", help="A PGN file.")
+]
+PlayerFlag = Annotated[
+    str, Parameter(help="The player's surname, full name or account.", metavar="NAME")
+]
+MaxGamesFlag = Annotated[
+    int, POSITIVE_INTEGER, Parameter(help="Use at most this many games: the first in the file.")
+]
 
 
-class SettingFlags:
-    """The base of a generated dataclass. A field is None unless its flag was given."""
+def _build_setting_parameter(setting: Setting) -> Parameter:
+    """The flag of `setting`. Unlike a UCI option, it never clamps."""
+    if isinstance(setting.default, bool):
+        negative, default = _format_flag(setting.name, False), "on" if setting.default else "off"
+        return Parameter(help=setting.description, negative=negative, show_default=default)
+    description, metavar = setting.description, "|".join(setting.choices) or "TEXT"
+    if setting.bounds:
+        description, metavar = "{} [range: {} to {}]".format(description, *setting.bounds), "N"
+    return Parameter.combine(
+        parse_with(dataclasses.replace(setting, clamp=False).parse_value, metavar),
+        Parameter(help=description, show_default=str(setting.default) or '""'),
+    )
+
+
+def _format_flag(name: str, value: object) -> str:
+    return f"--{'no-' if value is False else ''}{name.replace('_', '-')}"
+
+
+def _declare_field(setting: Setting) -> tuple[str, Any, None]:
+    value_type: Any = type(setting.default)
+    return setting.name, Annotated[value_type | None, SETTING_PARAMETERS[setting.name]], None
+
+
+SETTING_PARAMETERS = {s.name: _build_setting_parameter(s) for s in list_settings(EngineSettings())}
+_SettingFields: Any = dataclasses.make_dataclass(
+    "_SettingFields", map(_declare_field, list_settings(EngineSettings())), frozen=True
+)
+
+
+@Parameter(name="*", group="Oneply's settings")
+@dataclass(frozen=True)
+class EngineFlags(_SettingFields):  # type: ignore[misc]
+    """One field for each of `EngineSettings`, which is None unless its flag was given."""
+
+    defaults: ClassVar[EngineSettings] = EngineSettings()
 
     def get_given_values(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
 
     def list_given_flags(self) -> list[str]:
-        return [
-            _format_flag(f"no_{name}" if value is False else name)
-            for name, value in self.get_given_values().items()
-        ]
+        return [_format_flag(name, value) for name, value in self.get_given_values().items()]
 
-    def list_combinations(self) -> list[Self]:
-        """One instance for each combination of the flags that took several values."""
-        given = self.get_given_values()
-        axes = [value if isinstance(value, list) else [value] for value in given.values()]
-        return [
-            type(self)(**dict(zip(given, values, strict=True)))
-            for values in itertools.product(*axes)
-        ]
-
-    def build_settings(self, defaults: EngineSettings | None = None) -> EngineSettings:
-        return dataclasses.replace(defaults or EngineSettings(), **self.get_given_values())
-
-
-def add_setting_flags[T: SettingFlags](
-    defaults: EngineSettings, list_names: Collection[str] = ()
-) -> Callable[[type[T]], type[T]]:
-    """A class decorator. `--help` shows `defaults`; those in `list_names` take several values."""
-
-    def decorate(base: type[T]) -> type[T]:
-        fields = [
-            (setting.name, _build_annotation(setting, setting.name in list_names), None)
-            for setting in list_settings(defaults)
-        ]
-        flags = dataclasses.make_dataclass(
-            base.__name__, fields, bases=(base,), frozen=True, kw_only=True, module=base.__module__
-        )
-        return cast(type[T], Parameter(name="*", group="Oneply's settings")(flags))
-
-    return decorate
-
-
-def _build_annotation(setting: Setting, is_list: bool) -> Any:
-    if isinstance(setting.default, bool):
-        return Annotated[
-            bool | None,
-            Parameter(
-                help=setting.description,
-                negative=_format_flag(f"no_{setting.name}"),
-                show_default="on" if setting.default else "off",
-            ),
-        ]
-    description, metavar = setting.description, "|".join(setting.choices) or "TEXT"
-    value_type = type(setting.default)
-    if setting.bounds:
-        description, metavar = "{} [range: {} to {}]".format(description, *setting.bounds), "N"
-    return Annotated[
-        (GenericAlias(list, value_type) if is_list else value_type) | None,
-        parse_with(dataclasses.replace(setting, clamp=False).parse_value, metavar),
-        Parameter(
-            help=description,
-            show_default=str(setting.default) or '""',
-            consume_multiple=1 if is_list else False,
-        ),
-    ]
-
-
-def _format_flag(name: str) -> str:
-    return f"--{name.replace('_', '-')}"
-
-
-@add_setting_flags(EngineSettings())
-class EngineFlags(SettingFlags):
-    pass
+    def build_settings(self) -> EngineSettings:
+        return dataclasses.replace(self.defaults, **self.get_given_values())
 
 
 NO_ENGINE_FLAGS = EngineFlags()
@@ -180,7 +148,7 @@ OptionFlag = Annotated[
 ]
 LimitFlag = Annotated[
     tuple[str, int] | None,
-    parse_with(_parse_limit, "KIND=N"),
+    parse_with(_parse_limit, "TYPE=N"),
     Parameter(
         help="Limit each of its moves by depth, nodes or movetime (ms).",
         show_default="the clock in match, depth=1 in bench, otherwise movetime=50",
@@ -197,27 +165,52 @@ class UciEngineFlags:
     engine_limit: LimitFlag = None
 
 
-@Parameter(name="*", group="Opponent")
-@dataclass(frozen=True, kw_only=True)
-class OpponentFlags:
-    opponent: Annotated[str | None, COMMAND, Parameter(show_default="stockfish")] = None
-    "The UCI engine to play against."
-    opponent_option: OptionFlag = None
-    opponent_limit: LimitFlag = None
-
-
 NO_UCI_ENGINE_FLAGS = UciEngineFlags()
-NO_OPPONENT_FLAGS = OpponentFlags()
 
 
-DEFAULT_MAX_GAME_COUNT = 1000
+def build_player_config(
+    engine_flags: EngineFlags, uci_flags: UciEngineFlags, *, supports_chess960: bool = False
+) -> PlayerConfig:
+    """The player that a lab command measures. A flag that would have no effect is an error."""
+    given_flags = engine_flags.list_given_flags()
+    if "--chess960" in given_flags and not supports_chess960:
+        raise OneplyError("--chess960 applies to match, not to this command.")
+    if uci_flags.engine is None:
+        if uci_flags.engine_option or uci_flags.engine_limit:
+            raise OneplyError("--engine-option and --engine-limit need --engine COMMAND.")
+        settings = engine_flags.build_settings()
+        _reject_ineffective_flags(given_flags, settings)
+        return settings
+    if oneply_flags := [flag for flag in given_flags if not flag.endswith("-chess960")]:
+        raise OneplyError(
+            f"{', '.join(oneply_flags)} cannot be used with --engine, which replaces Oneply. "
+            "Set that engine's options with --engine-option NAME=VALUE."
+        )
+    return build_uci_config(uci_flags.engine, uci_flags.engine_option, uci_flags.engine_limit)
 
-GamesFileArgument = Annotated[
-    Path, parse_with(Path, "GAMES"), Parameter(name="GAMES", help="A PGN file.")
-]
-PlayerFlag = Annotated[
-    str, Parameter(help="The player's surname, full name or account.", metavar="NAME")
-]
-MaxGamesFlag = Annotated[
-    int, POSITIVE_INTEGER, Parameter(help="Use at most this many games: the first in the file.")
-]
+
+def build_uci_config(command: str, options: OptionFlag, limit: LimitFlag) -> UciEngineConfig:
+    from chess.engine import Limit
+
+    from lab.players import UciEngineConfig
+
+    move_limit = None
+    match limit:
+        case "movetime", milliseconds:
+            move_limit = Limit(time=milliseconds / 1000)
+        case "depth", depth:
+            move_limit = Limit(depth=depth)
+        case "nodes", nodes:
+            move_limit = Limit(nodes=nodes)
+    return UciEngineConfig(command, dict(options or ()), move_limit)
+
+
+def _reject_ineffective_flags(given_flags: Sequence[str], settings: EngineSettings) -> None:
+    for flag, has_effect, requirement in (
+        ("--finisher", settings.safeguards or settings.finisher == "off", "--safeguards"),
+        ("--syzygy-path", settings.safeguards or not settings.syzygy_path, "--safeguards"),
+        ("--stockfish-path", settings.finisher == "stockfish", "--finisher stockfish"),
+        ("--uci-elo", settings.limit_strength, "--limit-strength"),
+    ):
+        if flag in given_flags and not has_effect:
+            raise OneplyError(f"{flag} has no effect without {requirement}.")

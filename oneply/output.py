@@ -19,6 +19,17 @@ def print_warning(message: str) -> None:
     print(escape_unprintable(message), file=sys.stderr)
 
 
+class ErrorCounter:
+    """Prints and counts the errors of the entries that a command skips."""
+
+    def __init__(self) -> None:
+        self.count = 0
+
+    def report(self, message: str) -> None:
+        self.count += 1
+        print_warning(message)
+
+
 def print_json(report: object) -> None:
     """`report` may be, or contain, dataclasses: see `common.reports`."""
     print(json.dumps(report, indent=2, default=lambda value: dict(iterate_json_items(value))))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from common.atomic_write import write_atomically
-from common.elo import ScoreEstimate, format_estimate
+from common.elo import EloEstimate, format_estimate
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -15,6 +15,9 @@ if TYPE_CHECKING:
     from matplotlib.typing import ColorType
 
     from bot.storage.rating_history import RatingPoint
+    from lab.legality import LegalityReport
+    from lab.match_statistics import MatchReport, MatchStatistics, OpponentReport
+    from lab.puzzles import PuzzleReport, SolveRate
 
 
 def write_plot[*Ts](path: Path | None, build_figure: Callable[[*Ts], Figure], *args: *Ts) -> None:
@@ -57,22 +60,22 @@ def build_rating_figure(histories: Mapping[str, Sequence[RatingPoint]], title: s
     return figure
 
 
-def build_puzzle_figure(report: Mapping[str, Any]) -> Figure:
-    title = f"{report['engine']}: {report['solved']} of {report['total']} puzzles"
-    figure = create_figure(title, report["partial"])
+def build_puzzle_figure(report: PuzzleReport) -> Figure:
+    title = f"{report.engine}: {report.rate.solved} of {report.rate.total} puzzles"
+    figure = create_figure(title, report.partial)
     rating_axes, depth_axes = figure.subplots(1, 2, sharey=True, width_ratios=[2, 1])
-    _draw_accuracy_bars(rating_axes, report["by_rating"], "from", "Puzzle rating, from")
-    _draw_accuracy_bars(depth_axes, report["mates_by_depth"], "mate_in", "Mate in")
+    by_rating = {str(bucket.from_): bucket.rate for bucket in report.by_rating}
+    by_depth = {str(group.mate_in): group.rate for group in report.mates_by_depth}
+    _draw_accuracy_bars(rating_axes, by_rating, "Puzzle rating, from")
+    _draw_accuracy_bars(depth_axes, by_depth, "Mate in")
     rating_axes.set_ylabel("Solved (%), with 95% intervals")
     return figure
 
 
-def build_match_figure(
-    report: Mapping[str, Any], histories: Mapping[str, Sequence[tuple[int, ScoreEstimate]]]
-) -> Figure:
-    """`histories` holds, for each opponent, the number of games and the score after each pair."""
-    figure = create_figure(report["engine"], report["partial"])
-    axes = figure.subplots(1, 2 if "rating" in report else 1, squeeze=False)[0]
+def build_match_figure(report: MatchReport, matches: Sequence[MatchStatistics]) -> Figure:
+    histories = {match.opponent_name: match.compute_score_history() for match in matches}
+    figure = create_figure(report.summary.engine, report.partial)
+    axes = figure.subplots(1, 2 if report.summary.rating else 1, squeeze=False)[0]
     for opponent, history in histories.items():
         game_counts = [game_count for game_count, _ in history]
         scores, lows, highs = 100 * np.array([estimate for _, estimate in history]).T
@@ -82,20 +85,20 @@ def build_match_figure(
     axes[0].set(xlabel="Games", ylabel="Score (%), with 95% intervals", ylim=(-2, 102))
     axes[0].locator_params("x", integer=True, min_n_ticks=1)
     axes[0].legend(axes[0].get_lines()[::2], histories)
-    if "rating" in report:
-        _draw_ladder_ratings(axes[1], report)
+    if report.summary.rating:
+        _draw_ladder_ratings(axes[1], report.opponents, report.summary.rating)
     return figure
 
 
-def build_legality_figure(report: Mapping[str, Any]) -> Figure:
-    figure = create_figure(report["model"], report["partial"])
+def build_legality_figure(report: LegalityReport) -> Figure:
+    figure = create_figure(report.model, report.partial)
     axes = figure.subplots()
-    for start, summary in report["starts"].items():
+    for start, summary in report.starts.items():
         # Later plies are reached by too few games for a useful interval.
-        rows = [row for row in summary["by_ply"] if row["moves"] >= summary["games"] / 10]
-        plies = [row["ply"] for row in rows]
-        percentages = [100 * row["legal_fraction"] for row in rows]
-        lows, highs = 100 * np.array([row["interval"] for row in rows]).reshape(-1, 2).T
+        rows = [row for row in summary.by_ply if row.legality.moves >= summary.games / 10]
+        plies = [row.ply for row in rows]
+        percentages = [100 * row.legality.legal_moves / row.legality.moves for row in rows]
+        lows, highs = 100 * np.array([row.legality.interval for row in rows]).reshape(-1, 2).T
         (line,) = axes.plot(plies, percentages, marker="o", markersize=3, label=start)
         axes.fill_between(plies, lows, highs, color=line.get_color(), alpha=0.15)
     axes.set(xlabel="Ply after the start", ylabel="Legal (%), with 95% intervals", ylim=(-2, 102))
@@ -110,12 +113,14 @@ def save_figure(figure: Figure, path: Path) -> None:
         figure.savefig(temporary_path, format=path.suffix[1:].lower())
 
 
-def _draw_ladder_ratings(axes: Axes, report: Mapping[str, Any]) -> None:
+def _draw_ladder_ratings(
+    axes: Axes, levels: Sequence[OpponentReport], combined_rating: EloEstimate
+) -> None:
     """An unbounded side of an interval extends to the edge of the axes."""
-    levels = report.get("ladder", [report])
-    ratings = {f"v {level['level']}": level["rating"] for level in levels}
-    ratings["combined"] = report["rating"]
-    finite = [end for rating in ratings.values() for end in rating.values() if end is not None]
+    ratings = {f"v {level.level}": level.rating for level in levels if level.rating}
+    ratings["combined"] = combined_rating
+    values = [value for r in ratings.values() for value in (r["low"], r["value"], r["high"])]
+    finite = [value for value in values if value is not None]
     bottom, top = min(finite) - 100, max(finite) + 100
     for index, rating in enumerate(ratings.values()):
         low = bottom if rating["low"] is None else rating["low"]
@@ -124,7 +129,7 @@ def _draw_ladder_ratings(axes: Axes, report: Mapping[str, Any]) -> None:
         _draw_interval(axes, index, rating["value"], low, high, color)
     axes.set_xticks(range(len(ratings)), ratings)
     axes.set(
-        title=f"Rating {format_estimate(report['rating'])}", ylabel="UCI_Elo, with 95% intervals"
+        title=f"Rating {format_estimate(combined_rating)}", ylabel="UCI_Elo, with 95% intervals"
     )
     axes.set(xlim=(-0.5, len(ratings) - 0.5), ylim=(bottom, top))
 
@@ -136,11 +141,9 @@ def _draw_interval(
     axes.plot([x], [np.nan if value is None else value], marker="o", color=color)
 
 
-def _draw_accuracy_bars(
-    axes: Axes, rows: Sequence[Mapping[str, Any]], key: str, label: str
-) -> None:
-    accuracies = np.array([100 * row["accuracy"] for row in rows])
-    bounds = np.array([row["interval"] for row in rows]).reshape(-1, 2).T * 100
-    axes.bar([str(row[key]) for row in rows], accuracies, yerr=np.abs(bounds - accuracies))
+def _draw_accuracy_bars(axes: Axes, rates: Mapping[str, SolveRate], label: str) -> None:
+    accuracies = 100 * np.array([rate.accuracy for rate in rates.values()])
+    bounds = 100 * np.array([rate.interval for rate in rates.values()]).reshape(-1, 2).T
+    axes.bar(list(rates), accuracies, yerr=np.abs(bounds - accuracies))
     axes.set_xlabel(label)
     axes.tick_params(axis="x", labelsize=8)

@@ -1,4 +1,4 @@
-"""One typed function for each command, with its flags.
+"""One module for each command: its flags, its calls into the layers below, and its printing.
 
-`--help` imports every module here, so each imports its handler inside the function.
+`--help` imports every module here, so slow imports go inside the functions.
 """

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Annotated
 
+from common.errors import OneplyError
+from common.extras import require_extra
 from oneply.flags import FILE
 
 
@@ -13,9 +15,10 @@ def export_checkpoint(checkpoint: Path, /, *, output: Annotated[Path, FILE]) -> 
         checkpoint: A zip file or a directory.
         output: The .onnx file to write.
     """
-    from common.extras import require_extra
-
+    if output.resolve() == checkpoint.resolve() or output.is_dir():
+        raise OneplyError("--output should be the .onnx file to write.")
     with require_extra("export"):
-        from oneply.handlers import export
+        from models.registry.install import install_checkpoint
+        from oneply.installation import print_installation_report
 
-        export.export_checkpoint(checkpoint, output)
+        print_installation_report(output, install_checkpoint(checkpoint, output))

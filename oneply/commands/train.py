@@ -4,33 +4,28 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from cyclopts import Parameter
+from cyclopts.validators import Number
 
 from common.errors import OneplyError
+from common.extras import require_extra
 from models.training import LABEL_DEPTH
 from oneply.flags import (
     DIRECTORY,
     FILE,
     NON_NEGATIVE_INTEGER,
     POSITIVE_INTEGER,
-    parse_positive_float,
-    parse_with,
 )
-
-
-def _validate_shape(_: object, shape: tuple[int, int] | None) -> None:
-    if shape and min(shape) < 1:
-        raise ValueError("WIDTH and LAYERS must be 1 or more")
 
 
 def train_network(
     *,
     family: Literal["bundled", "move-text"] = "bundled",
-    minutes: Annotated[float, parse_with(parse_positive_float, "N")] = 60,
+    minutes: Annotated[float, Parameter(validator=Number(gt=0, lt=1e18), metavar="N")] = 60,
     steps: Annotated[int | None, POSITIVE_INTEGER, Parameter(show_default="none")] = None,
     output_directory: Annotated[Path, DIRECTORY, Parameter(name="--folder")] = Path("training"),
     new: Annotated[
         tuple[int, int] | None,
-        Parameter(validator=_validate_shape, metavar="WIDTH LAYERS", show_default="continue"),
+        Parameter(validator=Number(gte=1), metavar="WIDTH LAYERS", show_default="continue"),
     ] = None,
     pgn: Annotated[Path | None, FILE, Parameter(show_default="self-play")] = None,
     cores: Annotated[int | None, POSITIVE_INTEGER, Parameter(show_default="all")] = None,
@@ -56,7 +51,6 @@ def train_network(
         depth: Stockfish's search depth for the best moves.
         stockfish: The Stockfish executable.
     """
-    from common.extras import require_extra
     from models.training.options import TrainingOptions
 
     has_label_flags = label_only or label_worker_count or stockfish or depth != LABEL_DEPTH

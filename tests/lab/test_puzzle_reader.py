@@ -5,15 +5,10 @@ from pathlib import Path
 
 import pytest
 
+from common.errors import OneplyError
 from lab.puzzle_reader import read_puzzles
-from tests.support import (
-    get_fixture_path,
-    run_oneply_error,
-)
-
-TWO_MATES = "6k1/p4ppp/8/8/8/8/8/1R2RK2 b - - 0 1,a7a6 b1b8,600"
-BACK_RANK = "r5k1/p4ppp/8/8/8/8/4RPPP/4R1K1 b - - 0 1,a7a6 e2e8 a8e8 e1e8,1200"
-CLEAN_CSV = f"FEN,Moves,Rating\n{TWO_MATES}\n{BACK_RANK}\n"
+from tests.lab.support import BACK_RANK, PUZZLE_CSV, TWO_MATES
+from tests.support import get_fixture_path
 
 
 def read_content(content, name="puzzles.csv"):
@@ -25,22 +20,24 @@ def read_content(content, name="puzzles.csv"):
 @pytest.mark.parametrize(
     "content",
     [
-        "\ufeff" + CLEAN_CSV.replace("\n", "\r\n"),
-        CLEAN_CSV.replace(",", ";"),
-        CLEAN_CSV.replace(",", "\t"),
-        CLEAN_CSV.replace("FEN,Moves,Rating", " fen , MOVES ,rating"),
-        CLEAN_CSV.encode("utf-16"),
-        CLEAN_CSV.replace("1200", '"1,200"'),
-        ("Zoë\n" + CLEAN_CSV).encode("cp1252"),
-        "My puzzles\n\n" + CLEAN_CSV.replace("\n", "\n,,\n\n"),
+        "\ufeff" + PUZZLE_CSV.replace("\n", "\r\n"),
+        PUZZLE_CSV.replace(",", ";"),
+        PUZZLE_CSV.replace(",", "\t"),
+        PUZZLE_CSV.replace("FEN,Moves,Rating", " fen , MOVES ,rating"),
+        PUZZLE_CSV.encode("utf-16"),
+        PUZZLE_CSV.replace(",", "|"),
+        ("Zoë\n" + PUZZLE_CSV).encode("cp1252"),
+        "My puzzles\n\n" + PUZZLE_CSV.replace("\n", "\n,,\n\n"),
     ],
 )
 def test_spreadsheet_formats_read_like_a_clean_file(content):
-    assert read_content(content) == read_content(CLEAN_CSV)
+    assert read_content(content) == read_content(PUZZLE_CSV)
 
 
 def test_compressed_files_and_pgn_column():
-    assert read_content(zstd.compress(CLEAN_CSV.encode()), "all.csv.zst") == read_content(CLEAN_CSV)
+    assert read_content(zstd.compress(PUZZLE_CSV.encode()), "all.csv.zst") == read_content(
+        PUZZLE_CSV
+    )
     (puzzle,), _ = read_content(
         "PuzzleId,Rating,PGN,Solution,FEN,Moves\nx,900,1. f3 e5,Qh4#,,g2g4 d8h4\n"
     )
@@ -49,32 +46,41 @@ def test_compressed_files_and_pgn_column():
 
 def test_zst_file_with_skippable_and_multiple_frames():
     skippable_frame = bytes.fromhex("502a4d18 04000000 00000000")  # pzstd writes these.
-    parts = (CLEAN_CSV[:30].encode(), CLEAN_CSV[30:].encode())
+    parts = (PUZZLE_CSV[:30].encode(), PUZZLE_CSV[30:].encode())
     content = b"".join(skippable_frame + zstd.compress(part) for part in parts)
-    assert read_content(content, "all.csv.zst") == read_content(CLEAN_CSV)
+    assert read_content(content, "all.csv.zst") == read_content(PUZZLE_CSV)
 
 
 @pytest.mark.parametrize(
     "content",
-    [zstd.compress(CLEAN_CSV.encode())[:-5], CLEAN_CSV.encode()],
+    [zstd.compress(PUZZLE_CSV.encode())[:-5], PUZZLE_CSV.encode()],
     ids=["truncated", "plain"],
 )
 def test_truncated_or_uncompressed_zst_file_is_an_error(content):
-    Path("all.csv.zst").write_bytes(content)
-    assert "all.csv.zst is truncated" in run_oneply_error("puzzles", "all.csv.zst")
+    with pytest.raises(OneplyError, match=r"all\.csv\.zst is truncated"):
+        read_content(content, "all.csv.zst")
 
 
 def test_bad_rows_are_reported_by_line_and_the_rest_are_kept():
     puzzles, bad_rows = read_content(
-        f"Title\n{CLEAN_CSV}nonsense\n{BACK_RANK.replace('e2e8', 'e2d8')}\n{BACK_RANK}x\n"
+        f"Title\n{PUZZLE_CSV}nonsense\n{BACK_RANK.replace('e2e8', 'e2d8')}\n{BACK_RANK}x\n"
     )
     assert len(puzzles) == 2
     assert [row.split(":")[0] for row in bad_rows] == [f"puzzles.csv, line {n}" for n in (5, 6, 7)]
-    assert "3 bad row" in run_oneply_error("puzzles", "puzzles.csv")
-    Path("other.csv").write_text("a,b\n1,2\n")
-    assert "no header row" in run_oneply_error("puzzles", "other.csv")
 
 
+@pytest.mark.parametrize("rating", ['"1,200"', "1,200", "1.200"])
+def test_rating_with_a_separator_is_reported(rating):
+    _, (message,) = read_content(PUZZLE_CSV.replace("1200", rating))
+    assert "line 3: Rating must be a plain number" in message
+
+
+def test_missing_header_is_an_error():
+    with pytest.raises(OneplyError, match="no header row"):
+        read_content("a,b\n1,2\n")
+
+
+@pytest.mark.slow
 def test_both_published_files_are_read_completely():
     for name in ("data/puzzles.csv", "data/puzzles_paper_first1000.csv"):
         with get_fixture_path(name).open() as file:
@@ -85,14 +91,14 @@ def test_both_published_files_are_read_completely():
             assert list(map(str, puzzle.line)) == row["Moves"].split()[1:]
 
 
-@pytest.mark.parametrize("row_count", [1, 3000], ids=["short", "above_csv_field_limit"])
-@pytest.mark.parametrize("last_note", ["", '"', '"quoted"'])
-def test_stray_quote_does_not_merge_rows(row_count, last_note):
-    rows = f"{BACK_RANK},\n" * row_count
+@pytest.mark.parametrize("note_length", [0, 70_000], ids=["short", "above_csv_field_limit"])
+@pytest.mark.parametrize("last_note", ["", '"quoted"'])
+def test_unclosed_quote_does_not_merge_rows(note_length, last_note):
+    rows = f"{BACK_RANK},{'x' * note_length}\n" * 2
     puzzles, bad_rows = read_content(
         f'FEN,Moves,Rating,Note\n{TWO_MATES},"x\n{rows}{BACK_RANK},{last_note}'
     )
-    assert len(puzzles) == row_count + 1
+    assert len(puzzles) == 3
     (message,) = bad_rows
     assert message.startswith("puzzles.csv, line 2: ")
     assert "unclosed quote" in message

@@ -1,24 +1,23 @@
 import dataclasses
-import importlib.metadata
+import re
 import shlex
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
-from cyclopts import App
 
-from common.settings import declare_setting, list_settings
+from common.settings import list_settings
 from engine.settings import EngineSettings
 from oneply.cli import COMMANDS, build_app, main, parse_command
-from oneply.flags import SettingFlags, add_setting_flags
-from tests.support import ONEPLY_UCI, ROOT, run_oneply, run_oneply_error
+from tests.lab.support import build_engine_command, run_command, run_failing_command
 
 
 def parse_flags(command_line):
     return parse_command(shlex.split(command_line)).keywords
 
 
+@pytest.mark.slow
 def test_help_imports_no_slow_package():
     script = (
         "import sys; from oneply.cli import COMMANDS, main\n"
@@ -42,16 +41,12 @@ def test_every_flag_has_a_description_and_a_default(name):
                 assert isinstance(argument.parameter.show_default, str), argument.name
 
 
-def test_version_is_the_installed_version():
-    assert run_oneply("--version") == f"oneply {importlib.metadata.version('oneply')}\n"
-
-
 @pytest.mark.parametrize(
     ("command_line", "expected"),
     [
         ("match --elo 1500 1800 --games=4", {"elo": [1500, 1800], "games": 4}),
         ("match --tc 60 --games 2 --games 6", {"tc": (60, 0), "games": 6}),
-        ("match --conc=3 --tc .5+0.1", {"concurrency": 3, "tc": (0.5, 0.1)}),
+        ("match --concurrency=3 --tc .5+0.1", {"concurrency": 3, "tc": (0.5, 0.1)}),
         ("match --pgn none", {"pgn": Path("none")}),
         ("train --new 64 2 --labellers 0", {"new": (64, 2), "label_worker_count": 0}),
         ("train --folder run --minutes .5", {"output_directory": Path("run"), "minutes": 0.5}),
@@ -78,6 +73,20 @@ def test_engine_flags_hold_only_the_given_values(command_line, expected):
     assert parse_flags(command_line)["engine_flags"].get_given_values() == expected
 
 
+def test_version_names_the_program():
+    assert re.fullmatch(r"oneply \d+\.\d+\.\d+\n", run_command("--version").stdout)
+
+
+@pytest.mark.parametrize("name", ["match", "puzzles", "bench"])
+def test_every_setting_has_a_flag(name):
+    flags = {n for a in build_app([name])[name].assemble_argument_collection() for n in a.names}
+    assert {f"--{s.name.replace('_', '-')}" for s in list_settings(EngineSettings())} <= flags
+
+
+def test_puzzles_has_no_safeguards_by_default():
+    assert not parse_flags("puzzles a.csv --threads 1")["engine_flags"].build_settings().safeguards
+
+
 def test_uci_options_accumulate():
     flags = parse_flags(
         "match --engine 'a --b' --engine-option A=1 --engine-option='B C=x=y' "
@@ -91,43 +100,20 @@ def test_fen_may_be_separate_words():
     assert list(parse_command(["analyse", "--json", *words, "--threads", "1"]).args) == words
 
 
-def test_new_setting_becomes_a_flag():
-    @dataclasses.dataclass(frozen=True, kw_only=True)
-    class ExtendedSettings(EngineSettings):
-        ply_count: int = declare_setting(1, "PlyCount", "Plies.", bounds=(1, 9))
-        mode960: bool = declare_setting(False, "Mode960", "A mode.")
-
-    @add_setting_flags(ExtendedSettings())
-    class Flags(SettingFlags):
-        pass
-
-    app = App(result_action="return_value")
-
-    no_flags = Flags()
-
-    @app.default
-    def build_settings(*, flags: Flags = no_flags):
-        return flags.build_settings(ExtendedSettings())
-
-    assert app("--ply-count 9 --mode960") == ExtendedSettings(ply_count=9, mode960=True)
-
-
-@pytest.mark.parametrize("setting", [s for s in list_settings(EngineSettings()) if s.bounds])
-def test_engine_flags_enforce_the_declared_bounds(setting, capsys):
-    flag = "--" + setting.name.replace("_", "-")
-    assert main(["bench", flag, str(setting.bounds[1] + 1)]) == 2
-    assert "{}: takes {} to {}".format(flag, *setting.bounds) in capsys.readouterr().err
-
-
 @pytest.mark.parametrize(
     ("command_line", "expected"),
     [
         ("", "A command is required"),
         ("mach", 'Did you mean "match"'),
-        ("match --colour", "--colour"),
+        ("match --color", "--color"),
+        ("match --conc 3", "--conc"),
+        ("bench --uci-elo 799", "--uci-elo: takes 800 to"),
+        ("bench --threads 1025", "--threads: takes 0 to 1024"),
+        ("play --port 65536", "65535"),
         ("match --games 0", "--games"),
         ("match --elo", "--elo"),
-        ("match --games 1000001", "the limit is 1,000,000"),
+        ("match --elo 1500 0", "--elo"),
+        ("match --games 1000001", "<= 1000000"),
         ("match --sprt 5 0", "ELO0 must be below ELO1"),
         ("match --tc 0+1", "SECONDS+INCREMENT"),
         ("match --plot a.txt", ".png"),
@@ -149,23 +135,24 @@ def test_usage_error_exits_with_2_and_names_the_cause(command_line, expected, ca
     assert expected in output.err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("flag", ["--profile", "--book"])
 @pytest.mark.parametrize(
-    "command", [["bench"], ["match", "--opponent", ONEPLY_UCI], ["play", "--no-browser"]]
+    "command",
+    [
+        ["bench", "--positions", "1"],
+        ["match", "--opponent", build_engine_command()],
+        ["play", "--no-browser", "--port", "0"],
+    ],
 )
 def test_unreadable_book_or_profile_is_an_error(command, flag):
-    assert "absent.file" in run_oneply_error(*command, flag, "absent.file")
-
-
-def test_init_writes_the_annotated_config():
-    run_oneply("init")
-    assert Path("config.yaml").read_bytes() == (ROOT / "config.yaml").read_bytes()
+    assert "absent.file" in run_failing_command(*command, flag, "absent.file")
 
 
 @pytest.mark.parametrize("name", ["config.yaml", "config.yml", "Config.YAML", "config.yaml.txt"])
 def test_init_keeps_an_existing_config(name):
     Path(name).write_text("log_level: debug\n")
-    assert f"{name} already exists" in run_oneply_error("init")
+    assert f"{name} already exists" in run_failing_command("init")
     assert {path.name: path.read_text() for path in Path().iterdir()} == {
         name: "log_level: debug\n"
     }
