@@ -60,18 +60,6 @@ class PartialRunContext:
                 (print_warning if as_json else print_lines)(notice)
 
 
-class Measurement(PartialRunContext):
-    """Deprecated: use `with PartialRunContext() as run:` around `with run.defer_failure():`."""
-
-    def __exit__(self, _type: object, error: Any, _traceback: object) -> bool:  # type: ignore[override]
-        self._failure = error
-        return True
-
-    def print_report(self, *args: Any, **kwargs: Any) -> None:
-        super().print_report(*args, **kwargs)
-        super().__exit__(None, None, None)
-
-
 @contextmanager
 def defer_stop_signals() -> Iterator[None]:
     """Raise `KeyboardInterrupt` only after the block, so that a file and a report agree."""

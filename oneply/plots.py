@@ -23,7 +23,8 @@ if TYPE_CHECKING:
 def write_plot[*Ts](path: Path | None, build_figure: Callable[[*Ts], Figure], *args: *Ts) -> None:
     """Write `build_figure(*args)` in the format of the suffix of `path`, unless that is None."""
     if path:
-        save_figure(build_figure(*args), path)
+        with write_atomically(path) as temporary_path:
+            build_figure(*args).savefig(temporary_path, format=path.suffix[1:].lower())
 
 
 def create_figure(
@@ -105,12 +106,6 @@ def build_legality_figure(report: LegalityReport) -> Figure:
     axes.locator_params("x", integer=True, min_n_ticks=1)
     axes.legend(title="Start")
     return figure
-
-
-def save_figure(figure: Figure, path: Path) -> None:
-    """Deprecated: use `create_figure` and `write_plot`."""
-    with write_atomically(path) as temporary_path:
-        figure.savefig(temporary_path, format=path.suffix[1:].lower())
 
 
 def _draw_ladder_ratings(

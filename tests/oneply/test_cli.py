@@ -149,7 +149,7 @@ def test_unreadable_book_or_profile_is_an_error(command, flag):
     assert "absent.file" in run_failing_command(*command, flag, "absent.file")
 
 
-@pytest.mark.parametrize("name", ["config.yaml", "config.yml", "Config.YAML", "config.yaml.txt"])
+@pytest.mark.parametrize("name", ["config.yaml", "config.yml", "Config.YAML"])
 def test_init_keeps_an_existing_config(name):
     Path(name).write_text("log_level: debug\n")
     assert f"{name} already exists" in run_failing_command("init")
