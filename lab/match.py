@@ -67,14 +67,12 @@ class MatchPlayers:
 
     def __init__(self, config: MatchConfig, exit_stack: ExitStack) -> None:
         self._config, self._exit_stack = config, exit_stack
-        self._opponents = [self._open_uci_player(config.opponent)]
-        for level in sorted(config.levels):  # Validates each. The highest needs the most threads.
-            self._opponents[0].configure(_build_level_options(level))
+        self._opponents = [self._open_opponent()]
         if isinstance(config.engine, UciEngineConfig):
             engines = self._open_uci_engines(config.engine)
         else:
             engines = self._load_engines(config.engine)
-        self._opponents += [self._open_uci_player(config.opponent) for _ in engines[1:]]
+        self._opponents += [self._open_opponent() for _ in engines[1:]]
         _divide_automatic_threads(self._opponents)
         self.pairs = list(map(PlayerPair, engines, self._opponents, strict=True))
         engine, opponent = self.pairs[0]
@@ -95,6 +93,13 @@ class MatchPlayers:
 
     def _build_name(self, player: Player) -> str:
         return f"{player.name} ({player.network})" if self._shows_paths else player.name
+
+    def _open_opponent(self) -> UciPlayer:
+        """Validate each level, and end at the highest, whose network needs the most threads."""
+        opponent = self._open_uci_player(self._config.opponent)
+        for level in sorted(self._config.levels):
+            opponent.configure(_build_level_options(level))
+        return opponent
 
     def _open_uci_player(self, config: UciEngineConfig) -> UciPlayer:
         player = UciPlayer(config, is_chess960=self._config.chess960)
