@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from common.atomic_write import write_atomically
 from common.elo import EloEstimate, format_estimate
+from common.files import write_atomically
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes

@@ -6,9 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
 
-from common.atomic_write import is_same_file
-from common.cache import get_syzygy_directory
 from common.errors import OneplyError
+from common.files import get_syzygy_directory, is_same_file
 from engine.settings import EngineSettings
 from oneply.flags import (
     DIRECTORY,

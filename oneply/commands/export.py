@@ -3,8 +3,7 @@
 from pathlib import Path
 from typing import Annotated
 
-from common.errors import OneplyError
-from common.extras import require_extra
+from common.errors import OneplyError, require_extra
 from oneply.flags import FILE
 
 

@@ -114,7 +114,7 @@ def run_match(
     """
     from tqdm import tqdm
 
-    from common.atomic_write import is_same_file
+    from common.files import is_same_file
     from common.pgn import open_pgn_appender
     from lab.game_runner import TimeControl
     from lab.match import MatchConfig, MatchPlayers, play_match

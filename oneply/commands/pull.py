@@ -4,9 +4,8 @@ from typing import Annotated, Literal
 
 from cyclopts import Parameter
 
-from common.cache import get_syzygy_directory
-from common.errors import OneplyError
-from common.extras import require_extra
+from common.errors import OneplyError, require_extra
+from common.files import get_syzygy_directory
 from oneply.flags import parse_with
 from oneply.output import print_lines, print_table
 

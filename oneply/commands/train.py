@@ -6,8 +6,7 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 from cyclopts.validators import Number
 
-from common.errors import OneplyError
-from common.extras import require_extra
+from common.errors import OneplyError, require_extra
 from models.training import LABEL_DEPTH
 from oneply.flags import (
     DIRECTORY,
