@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from common.errors import OneplyError
-from common.files import get_syzygy_directory, is_same_file
 from engine.settings import EngineSettings
 from oneply.flags import (
     DIRECTORY,
@@ -51,6 +50,7 @@ def play_endgames(
     """
     from tqdm import tqdm
 
+    from common.files import is_same_file
     from common.pgn import open_pgn_appender
     from lab.endgames import open_defender, play_endgame, read_endgames, summarize_endgames
 
@@ -94,6 +94,8 @@ def _open_attacker(config: PlayerConfig, flatten: bool) -> Player:
 
 
 def _find_syzygy_directory(requested: Path | None, epd_path: Path) -> Path | None:
+    from common.files import get_syzygy_directory
+
     candidates = [requested] if requested else [get_syzygy_directory(), epd_path.parent / "syzygy"]
     for directory in candidates:
         if any(directory.glob("*.rtbw")):

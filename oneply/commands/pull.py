@@ -5,7 +5,6 @@ from typing import Annotated, Literal
 from cyclopts import Parameter
 
 from common.errors import OneplyError, require_extra
-from common.files import get_syzygy_directory
 from oneply.flags import parse_with
 from oneply.output import print_lines, print_table
 
@@ -34,6 +33,7 @@ def pull_artifact(
         url: Download from this URL.
         sha256: The expected SHA-256 of the network.
     """
+    from common.files import get_syzygy_directory
     from models.registry.catalog import CATALOG, find_catalog_entry
     from models.registry.pull import pull_syzygy
     from oneply.installation import install_entry
@@ -54,6 +54,7 @@ def pull_artifact(
 
 
 def _print_catalog() -> None:
+    from common.files import get_syzygy_directory
     from models.bundled import BUNDLED_WEIGHTS
     from models.registry.catalog import CATALOG
     from models.registry.selection import recommend_network
