@@ -1,0 +1,92 @@
+"""The table and the chart: python -m benchmarks.performance.report RESULTS CHART.png
+
+RESULTS is a directory with pool.jsonl, timing.json, and puzzles/NAME.json for each player.
+"""
+
+import json
+import random
+import sys
+from collections import Counter
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import ScalarFormatter
+
+from benchmarks.performance.pool import fit_ratings, read_pairs
+
+BOOTSTRAP_COUNT = 200
+PEER_PREFIXES = ("Lc0", "DeepMind")
+
+
+class Row(NamedTuple):
+    name: str
+    milliseconds: float
+    puzzles: dict
+    rating: float
+    rating_margin: float
+    game_count: int
+    network_fraction: float
+
+
+def build_rows(directory):
+    pairs = read_pairs(directory / "pool.jsonl")
+    timings = json.loads((directory / "timing.json").read_text())
+    (ratings, slope), rng = fit_ratings(pairs), random.Random(0)
+    resamples = [fit_ratings(rng.choices(pairs, k=len(pairs)))[0] for _ in range(BOOTSTRAP_COUNT)]
+    print(f"{2 * len(pairs)} games; one point of Stockfish's scale is {slope:.2f} Elo of results.")
+    for name in sorted(timings.keys() & ratings.keys(), key=ratings.get, reverse=True):
+        counters = [p["sources"][p["names"].index(name)] for p in pairs if name in p["names"]]
+        sources = sum(map(Counter, counters), Counter())
+        yield Row(
+            name=name,
+            milliseconds=timings[name]["median"],
+            puzzles=json.loads((directory / f"puzzles/{name}.json").read_text()),
+            rating=ratings[name],
+            rating_margin=1.96 * np.std([resample[name] for resample in resamples]),
+            game_count=2 * len(counters),
+            network_fraction=(sources["network"] + sources["engine"]) / sources.total(),
+        )
+
+
+def format_row(row):
+    low, high = row.puzzles["interval"]
+    cells = (
+        row.name,
+        f"{row.milliseconds:.{row.milliseconds < 20:d}f}",
+        f"{row.puzzles['accuracy']:.1%} ± {50 * (high - low):.1f}",
+        f"{row.puzzles['total']:,}",
+        f"{round(row.rating, -1):.0f} ± {round(row.rating_margin, -1):.0f}",
+        str(row.game_count),
+        f"{row.network_fraction:.0%}",
+    )
+    return f"| {' | '.join(cells)} |"
+
+
+def write_chart(rows, path):
+    figure = Figure(figsize=(12, 5.5), layout="constrained")
+    puzzle_axes, rating_axes = figure.subplots(1, 2)
+    for row in rows:
+        low, high = row.puzzles["interval"]
+        color = "tab:orange" if row.name.startswith(PEER_PREFIXES) else "tab:blue"
+        for axes, value, margin in (
+            (puzzle_axes, 100 * row.puzzles["accuracy"], 50 * (high - low)),
+            (rating_axes, row.rating, row.rating_margin),
+        ):
+            axes.errorbar(row.milliseconds, value, margin, fmt="o", color=color, elinewidth=0.6)
+            point = row.milliseconds, value
+            axes.annotate(row.name, point, (5, 4), textcoords="offset points", fontsize=8)
+    for axes, label in ((puzzle_axes, "Puzzles solved, %"), (rating_axes, "Elo")):
+        axes.set(xscale="log", xlabel="Median milliseconds a move, on one core", ylabel=label)
+        axes.set_xlim(right=4 * max(row.milliseconds for row in rows))
+        axes.xaxis.set_major_formatter(ScalarFormatter())
+        axes.grid(alpha=0.3)
+    figure.suptitle("Oneply (blue) and other programs (orange), with 95% intervals")
+    figure.savefig(path, dpi=100)
+
+
+if __name__ == "__main__":
+    rows = list(build_rows(Path(sys.argv[1])))
+    print(*map(format_row, rows), sep="\n")
+    write_chart(rows, Path(sys.argv[2]))
