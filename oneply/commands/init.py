@@ -27,7 +27,7 @@ def _offer_download() -> None:
     from models.options import BUNDLED_MODEL_NAME, NetworkOptions  # These import ONNX Runtime.
     from models.registry.catalog import find_catalog_entry
     from models.registry.selection import DEFAULT_DOWNLOAD, select_model
-    from oneply.handlers.pull import install_entry
+    from oneply.installation import install_entry
 
     entry = find_catalog_entry(DEFAULT_DOWNLOAD)
     if entry and select_model(NetworkOptions()) == BUNDLED_MODEL_NAME:

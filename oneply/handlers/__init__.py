@@ -1,1 +1,0 @@
-"""What each command does with its flags. Imported on demand, so that `--help` stays fast."""

@@ -1,5 +1,0 @@
-"""Deprecated: import `oneply.installation`."""
-
-from oneply.installation import install_entry
-
-__all__ = ["install_entry"]
