@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from common.elo import Z
+from common.elo import Z_SCORE_95
 from lab.coach.selection import select_player_games
 
 DIRECTORY = Path(__file__).resolve().parents[2] / "shared" / "data" / "players"
@@ -20,5 +20,5 @@ def read_master_games(player, split):
 
 def format_mean(values, digits=3):
     """The mean of independent `values`, with its 95% margin."""
-    margin = Z * np.std(values, ddof=1) / len(values) ** 0.5
+    margin = Z_SCORE_95 * np.std(values, ddof=1) / len(values) ** 0.5
     return f"{np.mean(values):+.{digits}f} +- {margin:.{digits}f}"

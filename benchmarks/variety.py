@@ -13,7 +13,7 @@ import chess
 import chess.engine
 
 from bot.settings import DEFAULT_VARIETY
-from common.elo import LOGITS_PER_ELO, Z
+from common.elo import LOGITS_PER_ELO, Z_SCORE_95
 from common.score_conversion import convert_to_win_probability
 from common.uci_process import find_stockfish
 from engine.decision import sort_moves
@@ -61,7 +61,7 @@ with chess.engine.SimpleEngine.popen_uci(find_stockfish()) as judge:
             games, totals = zip(*(play(variety, *opponent) for _ in range(GAMES_EACH)), strict=True)
             costs.append(fmean(totals))
             repeats += [games[n] in games[n - 2 : n] for n in range(2, GAMES_EACH)]
-        margin = Z * stdev(costs) / len(costs) ** 0.5
+        margin = Z_SCORE_95 * stdev(costs) / len(costs) ** 0.5
         print(
             f"{variety}: costs {fmean(costs):.1f} +- {margin:.1f} Elo, {fmean(repeats):.0%} repeat"
         )

@@ -7,7 +7,7 @@ from typing import NamedTuple, TypedDict
 
 import numpy as np
 
-Z = 1.96
+Z_SCORE_95 = 1.96
 LOGITS_PER_ELO = math.log(10) / 400
 
 
@@ -26,8 +26,9 @@ class ScoreEstimate(NamedTuple):
 
 
 def compute_wilson_interval(successes: float, total: float) -> tuple[float, float]:
-    center = (successes + Z**2 / 2) / (total + Z**2)
-    margin = Z * math.sqrt(successes * (total - successes) / total + Z**2 / 4) / (total + Z**2)
+    z = Z_SCORE_95
+    center = (successes + z**2 / 2) / (total + z**2)
+    margin = z * math.sqrt(successes * (total - successes) / total + z**2 / 4) / (total + z**2)
     return max(center - margin, 0), min(center + margin, 1)
 
 
@@ -45,7 +46,7 @@ def estimate_score(pair_counts: Counter[tuple[float, ...]]) -> ScoreEstimate:
     variance = sum(n * (sum(pair) / len(pair) - mean) ** 2 for pair, n in items) / pair_count
     if variance < 1e-12:  # Equal samples would give an interval of zero width.
         return ScoreEstimate(mean, *compute_wilson_interval(mean * pair_count, pair_count))
-    margin = Z * math.sqrt(variance / pair_count)
+    margin = Z_SCORE_95 * math.sqrt(variance / pair_count)
     return ScoreEstimate(mean, max(mean - margin, 0), min(mean + margin, 1))
 
 
@@ -73,7 +74,7 @@ def compute_performance_rating(opponents: Sequence[float], scores: Sequence[floa
         low, high = compute_wilson_interval(sum(scores), len(scores))
         return EloEstimate(value=None, low=find_rating(low), high=find_rating(high))
     expected = _compute_expected_scores(value - ratings)
-    margin = Z / LOGITS_PER_ELO / math.sqrt(np.sum(counts * expected * (1 - expected)))
+    margin = Z_SCORE_95 / LOGITS_PER_ELO / math.sqrt(np.sum(counts * expected * (1 - expected)))
     return EloEstimate(value=value, low=round(value - margin), high=round(value + margin))
 
 

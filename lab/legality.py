@@ -11,7 +11,7 @@ from typing import NamedTuple
 import chess
 import numpy as np
 
-from common.elo import Z, compute_wilson_interval, round_interval
+from common.elo import Z_SCORE_95, compute_wilson_interval, round_interval
 from common.errors import OneplyError
 from common.reports import INLINE
 from models.loader import load_network
@@ -115,7 +115,7 @@ def sample_game(
     board, legal_count = chess.Board(), 0
     for word in start:
         board.push_san(word)
-    for word in network.write_words(start, rng):
+    for word in network.sample_words(start, rng):
         if word in RESULTS:
             break
         if not (san := MOVE_NUMBER.sub("", word)) and word:
@@ -137,7 +137,9 @@ def summarize_games(games: Sequence[SampledGame]) -> StartSummary:
     move_counts = legal_counts + [game.has_illegal_move for game in games]
     mean = float(legal_counts.mean())
     # Equal counts would give an interval of zero width; 3 / n bounds the rate of an unseen event.
-    margin = max(Z * legal_counts.std() / math.sqrt(max(len(games) - 1, 1)), 3 / len(games))
+    margin = max(
+        Z_SCORE_95 * legal_counts.std() / math.sqrt(max(len(games) - 1, 1)), 3 / len(games)
+    )
     by_ply = [
         PlySummary(ply, _estimate_legality(legal_counts[reached] >= ply, reached[reached]))
         for ply in range(1, move_counts.max() + 1)

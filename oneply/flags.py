@@ -53,19 +53,23 @@ def parse_plot_path(text: str) -> Path:
 
 POSITIVE_INTEGER = limit_integer(1)
 NON_NEGATIVE_INTEGER = limit_integer(0)
-PORT = limit_integer(0, 65535, "PORT")
-FILE = parse_with(Path, "FILE")  # cyclopts' own converter reads the name "none" as None.
-DIRECTORY = parse_with(Path, "DIR")
+PORT_PARAMETER = limit_integer(0, 65535, "PORT")
+FILE_PARAMETER = parse_with(Path, "FILE")  # cyclopts' own converter reads the name "none" as None.
+DIRECTORY_PARAMETER = parse_with(Path, "DIR")
 
 JsonFlag = Annotated[bool, Parameter(help="Print the report as JSON.")]
 ConfigFlag = Annotated[
-    Path | None, FILE, Parameter(help="The config file.", show_default="./config.yaml, if any")
+    Path | None,
+    FILE_PARAMETER,
+    Parameter(help="The config file.", show_default="./config.yaml, if any"),
 ]
 PlotFlag = Annotated[
     Path | None, parse_with(parse_plot_path, "FILE"), Parameter(show_default="none")
 ]
 PgnOutputFlag = Annotated[
-    Path | None, FILE, Parameter(help="Append the games to this PGN file.", show_default="none")
+    Path | None,
+    FILE_PARAMETER,
+    Parameter(help="Append the games to this PGN file.", show_default="none"),
 ]
 GamesFileArgument = Annotated[
     Path, parse_with(Path, "GAMES"), Parameter(name="GAMES", help="A PGN file.")
@@ -140,7 +144,7 @@ def _parse_limit(text: str) -> tuple[str, int]:
     raise ValueError(f"takes depth=N, nodes=N or movetime=N, not {text!r}")
 
 
-COMMAND = parse_with(str, "COMMAND")
+COMMAND_PARAMETER = parse_with(str, "COMMAND")
 OptionFlag = Annotated[
     list[tuple[str, str]] | None,
     parse_with(_parse_option, "NAME=VALUE"),
@@ -159,7 +163,7 @@ LimitFlag = Annotated[
 @Parameter(name="*", group="Another engine")
 @dataclass(frozen=True, kw_only=True)
 class UciEngineFlags:
-    engine: Annotated[str | None, COMMAND, Parameter(show_default="Oneply")] = None
+    engine: Annotated[str | None, COMMAND_PARAMETER, Parameter(show_default="Oneply")] = None
     "Measure this UCI engine."
     engine_option: OptionFlag = None
     engine_limit: LimitFlag = None

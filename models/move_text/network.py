@@ -68,7 +68,7 @@ class MoveTextNetwork(Network):
         self._check_length(max(map(len, texts)) - 1)
         return _subtract_extensions(texts, self._score_texts(texts, deadline))
 
-    def write_words(self, words: Sequence[str], rng: np.random.Generator) -> Iterator[str]:
+    def sample_words(self, words: Sequence[str], rng: np.random.Generator) -> Iterator[str]:
         """Sample the words that follow `words`, until the end token or the end of the context."""
         ids = self._tokenizer.encode_moves(words)
         self._check_length(len(ids))

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from common.errors import OneplyError
-from oneply.flags import FILE, NO_ENGINE_FLAGS, EngineFlags, JsonFlag, PlotFlag
+from oneply.flags import FILE_PARAMETER, NO_ENGINE_FLAGS, EngineFlags, JsonFlag, PlotFlag
 from oneply.output import escape_unprintable, format_win_bar, print_json, print_lines, print_warning
 from oneply.partial_report import PartialRunContext
 
@@ -33,8 +33,8 @@ _KNOWN_SUFFIXES |= {".json", ".csv", ".epd", ".gz", ".bz2", ".xz", ".zip", ".7z"
 
 def analyse(
     *position: Annotated[str, Parameter(show_default="the starting position")],
-    svg: Annotated[Path | None, FILE, Parameter(show_default="none")] = None,
-    output: Annotated[Path | None, FILE, Parameter(show_default="stdout")] = None,
+    svg: Annotated[Path | None, FILE_PARAMETER, Parameter(show_default="none")] = None,
+    output: Annotated[Path | None, FILE_PARAMETER, Parameter(show_default="stdout")] = None,
     json: JsonFlag = False,
     plot: PlotFlag = None,
     engine_flags: EngineFlags = NO_ENGINE_FLAGS,

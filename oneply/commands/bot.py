@@ -8,7 +8,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from oneply.flags import PORT, POSITIVE_INTEGER, ConfigFlag
+from oneply.flags import PORT_PARAMETER, POSITIVE_INTEGER, ConfigFlag
 
 
 def run_bot(
@@ -18,7 +18,7 @@ def run_bot(
     local: bool = False,
     dashboard: Annotated[
         list[int] | None,
-        PORT,
+        PORT_PARAMETER,
         Parameter(consume_multiple=(0, 1), metavar="[PORT]", show_default="off"),
     ] = None,
 ) -> None:

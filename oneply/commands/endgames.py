@@ -9,7 +9,7 @@ from cyclopts import Parameter
 from common.errors import OneplyError
 from engine.settings import EngineSettings
 from oneply.flags import (
-    DIRECTORY,
+    DIRECTORY_PARAMETER,
     NO_ENGINE_FLAGS,
     NO_UCI_ENGINE_FLAGS,
     EngineFlags,
@@ -32,7 +32,9 @@ def play_endgames(
     *,
     stockfish: Annotated[str, Parameter(metavar="PATH", show_default="search the PATH")] = "",
     defender_syzygy: Annotated[
-        Path | None, DIRECTORY, Parameter(show_default="the pulled tables, or syzygy/ beside FILE")
+        Path | None,
+        DIRECTORY_PARAMETER,
+        Parameter(show_default="the pulled tables, or syzygy/ beside FILE"),
     ] = None,
     flatten: bool = False,
     pgn: PgnOutputFlag = None,

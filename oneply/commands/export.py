@@ -4,10 +4,10 @@ from pathlib import Path
 from typing import Annotated
 
 from common.errors import OneplyError, require_extra
-from oneply.flags import FILE
+from oneply.flags import FILE_PARAMETER
 
 
-def export_checkpoint(checkpoint: Path, /, *, output: Annotated[Path, FILE]) -> None:
+def export_checkpoint(checkpoint: Path, /, *, output: Annotated[Path, FILE_PARAMETER]) -> None:
     """Convert a DeepMind checkpoint to ONNX.
 
     Args:

@@ -11,7 +11,7 @@ from cyclopts import Parameter
 from common.errors import OneplyError
 from models.options import NetworkOptions
 from oneply.flags import (
-    FILE,
+    FILE_PARAMETER,
     NON_NEGATIVE_INTEGER,
     POSITIVE_INTEGER,
     JsonFlag,
@@ -30,7 +30,7 @@ MAX_START_MOVES = 200  # Few random games last much longer.
 def measure_legality(
     *,
     model: Annotated[str, Parameter(metavar="DIR")],
-    pgn: Annotated[Path | None, FILE, Parameter(show_default="none")] = None,
+    pgn: Annotated[Path | None, FILE_PARAMETER, Parameter(show_default="none")] = None,
     moves: Annotated[int, limit_integer(1, MAX_START_MOVES)] = 10,
     games: Annotated[int, POSITIVE_INTEGER] = 100,
     seed: Annotated[int, NON_NEGATIVE_INTEGER] = 0,

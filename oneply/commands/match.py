@@ -10,8 +10,8 @@ from cyclopts import Parameter
 
 from common.errors import OneplyError
 from oneply.flags import (
-    COMMAND,
-    FILE,
+    COMMAND_PARAMETER,
+    FILE_PARAMETER,
     NO_ENGINE_FLAGS,
     NO_UCI_ENGINE_FLAGS,
     POSITIVE_INTEGER,
@@ -42,7 +42,7 @@ MAX_SPRT_ELO = 200  # Above about 230, normalized Elo has no maximum-likelihood 
 @Parameter(name="*", group="Opponent")
 @dataclass(frozen=True, kw_only=True)
 class OpponentFlags:
-    opponent: Annotated[str | None, COMMAND, Parameter(show_default="stockfish")] = None
+    opponent: Annotated[str | None, COMMAND_PARAMETER, Parameter(show_default="stockfish")] = None
     "The UCI engine to play against."
     opponent_option: OptionFlag = None
     opponent_limit: LimitFlag = None
@@ -89,7 +89,9 @@ def run_match(
     sprt_model: Annotated[
         Literal["normalized", "logistic"] | None, Parameter(show_default="normalized")
     ] = None,
-    openings: Annotated[Path | None, FILE, Parameter(show_default="seeded openings")] = None,
+    openings: Annotated[
+        Path | None, FILE_PARAMETER, Parameter(show_default="seeded openings")
+    ] = None,
     concurrency: Annotated[
         int | None, POSITIVE_INTEGER, Parameter(show_default="as many as fit the cores")
     ] = None,

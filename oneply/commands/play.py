@@ -7,7 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
-from oneply.flags import FILE, NO_ENGINE_FLAGS, PORT, EngineFlags
+from oneply.flags import FILE_PARAMETER, NO_ENGINE_FLAGS, PORT_PARAMETER, EngineFlags
 from oneply.output import print_lines, print_warning
 
 DEFAULT_PORT = 8640
@@ -17,11 +17,11 @@ def serve_page(
     *,
     port: Annotated[
         int | None,
-        PORT,
+        PORT_PARAMETER,
         Parameter(show_default=f"{DEFAULT_PORT}, or a free one"),
     ] = None,
     no_browser: bool = False,
-    drills: Annotated[Path | None, FILE, Parameter(show_default="none")] = None,
+    drills: Annotated[Path | None, FILE_PARAMETER, Parameter(show_default="none")] = None,
     engine_flags: EngineFlags = NO_ENGINE_FLAGS,
 ) -> None:
     """Play and analyse in the browser, on a local page.

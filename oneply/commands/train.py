@@ -9,11 +9,13 @@ from cyclopts.validators import Number
 from common.errors import OneplyError, require_extra
 from models.training import LABEL_DEPTH
 from oneply.flags import (
-    DIRECTORY,
-    FILE,
+    DIRECTORY_PARAMETER,
+    FILE_PARAMETER,
     NON_NEGATIVE_INTEGER,
     POSITIVE_INTEGER,
 )
+
+DEFAULT_DIRECTORY = Path("training")
 
 
 def train_network(
@@ -21,12 +23,14 @@ def train_network(
     family: Literal["bundled", "move-text"] = "bundled",
     minutes: Annotated[float, Parameter(validator=Number(gt=0, lt=1e18), metavar="N")] = 60,
     steps: Annotated[int | None, POSITIVE_INTEGER, Parameter(show_default="none")] = None,
-    output_directory: Annotated[Path, DIRECTORY, Parameter(name="--folder")] = Path("training"),
+    output_directory: Annotated[
+        Path, DIRECTORY_PARAMETER, Parameter(name="--folder")
+    ] = DEFAULT_DIRECTORY,
     new: Annotated[
         tuple[int, int] | None,
         Parameter(validator=Number(gte=1), metavar="WIDTH LAYERS", show_default="continue"),
     ] = None,
-    pgn: Annotated[Path | None, FILE, Parameter(show_default="self-play")] = None,
+    pgn: Annotated[Path | None, FILE_PARAMETER, Parameter(show_default="self-play")] = None,
     cores: Annotated[int | None, POSITIVE_INTEGER, Parameter(show_default="all")] = None,
     label_worker_count: Annotated[
         int | None, NON_NEGATIVE_INTEGER, Parameter(name="--labellers", show_default="half")
