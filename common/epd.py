@@ -67,11 +67,15 @@ def parse_epd(line: str, line_number: int = 1, *, chess960: bool = False) -> Epd
 
 
 def read_epd(
-    source: TextSource, report_error: Callable[[str], None] | None = None, *, chess960: bool = False
+    source: TextSource,
+    report_error: Callable[[str], None] | None = None,
+    *,
+    chess960: bool = False,
+    fatal_errors: tuple[type[OneplyError], ...] = (),
 ) -> Iterator[EpdRecord]:
     """Lazily yield the records of `source`, skipping blank lines, `#` lines and a title.
 
-    An invalid record goes to `report_error`, or else raises OneplyError.
+    An invalid record goes to `report_error`, or else raises OneplyError, as `fatal_errors` do.
     """
     name = get_source_name(source)
     has_record = False
@@ -84,7 +88,7 @@ def read_epd(
             record = parse_epd(line, line_number, chess960=chess960)
         except OneplyError as error:
             message = f"{name}, line {line_number}: {error}"
-            if report_error is None:
+            if report_error is None or isinstance(error, fatal_errors):
                 raise OneplyError(message) from error
             report_error(message)
         else:

@@ -15,6 +15,10 @@ _STATUS_MESSAGES = {
 }
 
 
+class Chess960RequiredError(OneplyError):
+    """The position is valid only in Chess960."""
+
+
 def parse_fen(fen: str, *, chess960: bool = False) -> chess.Board:
     """Drop impossible rights and counters. Raise `OneplyError` for an unplayable position."""
     fields = fen.translate(_DASHES).split()[:6]
@@ -37,7 +41,7 @@ def parse_fen(fen: str, *, chess960: bool = False) -> chess.Board:
         and status & chess.STATUS_INVALID_CASTLING_RIGHTS
         and _is_chess960(board, fields[2])
     ):
-        raise OneplyError(
+        raise Chess960RequiredError(
             f"{fen!r} has Chess960 castling rights. Set UCI_Chess960 to true, or pass --chess960."
         )
     board.castling_rights = board.clean_castling_rights()

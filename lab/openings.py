@@ -11,6 +11,7 @@ import chess.pgn
 
 from common.epd import detect_epd, read_epd
 from common.errors import OneplyError
+from common.fen import Chess960RequiredError
 from common.pgn import read_entries
 from engine.safeguards.draw_rules import is_game_over
 from models.bundled.sample_positions import sample_games
@@ -79,22 +80,21 @@ def read_openings(
 def _read_positions(
     path: Path, chess960: bool, report_skipped: Callable[[str], None]
 ) -> Iterator[tuple[str, chess.Board, bool]]:
-    def report_error(message: str) -> None:
-        if "--chess960" in message:
-            raise OneplyError(message)
-        report_skipped(message)
-
     is_epd, source = detect_epd(path)
     if is_epd:
-        for record in read_epd(source, report_error, chess960=chess960):
+        for record in read_epd(
+            source, report_skipped, chess960=chess960, fatal_errors=(Chess960RequiredError,)
+        ):
             yield f"{path}, line {record.line_number}", record.board, False
         return
     for entry in read_entries(source, chess960=chess960):
         if entry.game is not None:
             board = entry.game.end().board()
             yield entry.location, board, _has_ended(entry.game.headers, len(board.move_stack))
+        elif entry.error_type is Chess960RequiredError:
+            raise OneplyError(entry.error)
         elif entry.error:
-            report_error(entry.error)
+            report_skipped(entry.error)
 
 
 def _has_ended(headers: chess.pgn.Headers, ply_count: int) -> bool:

@@ -49,6 +49,7 @@ class PgnEntry:
     location: str  # The source's name, and the game's number if it is a game.
     game: chess.pgn.Game | None = None
     error: str | None = None  # Includes the location and the line number.
+    error_type: type[OneplyError] | None = None
     extra_lines: tuple[str, ...] = ()  # What a valid game's text has that `game` cannot hold.
 
 
@@ -69,7 +70,7 @@ def read_entries(source: TextSource, *, chess960: bool = False) -> Iterator[PgnE
             game = builder.build_game()
         except OneplyError as error:
             message = f"{location}, line {builder.token.line_number}: {error}"
-            yield PgnEntry(section.text, location, error=message)
+            yield PgnEntry(section.text, location, error=message, error_type=type(error))
         else:
             yield PgnEntry(section.text, location, game, extra_lines=tuple(builder.extra_lines))
     if not game_count:
