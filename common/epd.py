@@ -10,7 +10,7 @@ import chess
 
 from common.errors import OneplyError
 from common.fen import parse_fen
-from common.text_files import DecodedLines, TextSource, get_source_name, read_lines
+from common.text_files import DecodedLines, TextSource, get_source_name, read_text_lines
 
 FORMAT_DETECTION_LINE_COUNT = 20
 
@@ -39,7 +39,7 @@ def split_fen(text: str) -> tuple[str, str]:
 
 def detect_epd(source: TextSource) -> tuple[bool, TextSource]:
     """Return whether `source` is EPD rather than PGN, and a replacement for the consumed source."""
-    lines, first_lines = read_lines(source), []
+    lines, first_lines = read_text_lines(source), []
     is_epd = isinstance(source, Path) and any(s.lower() == ".epd" for s in source.suffixes)
     for line in islice(lines, FORMAT_DETECTION_LINE_COUNT):
         first_lines.append(line)
@@ -79,7 +79,7 @@ def read_epd(
     """
     name = get_source_name(source)
     has_record = False
-    for line_number, line in enumerate(read_lines(source), 1):
+    for line_number, line in enumerate(read_text_lines(source), 1):
         is_title = not has_record and line.count("/") < 4
         if is_title or not line.strip() or line.lstrip().startswith("#"):
             continue

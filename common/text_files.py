@@ -31,7 +31,7 @@ def get_source_name(source: TextSource) -> str:
     return str(source if isinstance(source, Path) else getattr(source, "name", "input"))
 
 
-def read_lines(source: TextSource) -> Iterator[str]:
+def read_text_lines(source: TextSource) -> Iterator[str]:
     """Lazily yield the lines of `source`, with line endings translated to LF."""
     if isinstance(source, DecodedLines):
         yield from source.lines
@@ -48,7 +48,7 @@ def read_lines(source: TextSource) -> Iterator[str]:
 
 
 def detect_encoding(path: Path) -> str:
-    """Return the encoding in which `read_lines` reads `path`."""
+    """Return the encoding in which `read_text_lines` reads `path`."""
     with _open_binary(path, "rb", _is_compressed(path)) as file:
         block = next((block for block in _read_blocks(file) if not _is_ascii(block)), b"")
     encoding = _detect_block_encoding(block)

@@ -13,8 +13,8 @@ import chess
 from common.epd import detect_epd, read_epd, split_fen
 from common.errors import OneplyError
 from common.pgn import PgnEntry, read_entries, read_game
-from common.pgn.notation import MOVE_PATTERN, RESULT_PATTERN
-from common.text_files import DecodedLines, TextSource, read_lines
+from common.pgn.splitter import MOVE_PATTERN, RESULT_PATTERN
+from common.text_files import DecodedLines, TextSource, read_text_lines
 
 STDIN_TIMEOUT_SECONDS = 1
 _INPUT_SUFFIXES = (".pgn", ".epd", ".fen", ".txt", ".zst")
@@ -87,7 +87,7 @@ def _is_stdin_ready() -> bool:
 
 def _read_stdin() -> TextSource:
     """Return a single line as a str, so that it means the same as an argument."""
-    lines = read_lines(sys.stdin.buffer)
+    lines = read_text_lines(sys.stdin.buffer)
     first_lines = list(islice(lines, 2))
     if len(first_lines) < 2:
         return "".join(first_lines).strip()

@@ -11,7 +11,7 @@ import chess
 from common.errors import OneplyError
 from common.fen import parse_fen, push_uci_move
 from common.pgn import read_game
-from common.text_files import TextSource, get_source_name, read_lines
+from common.text_files import TextSource, get_source_name, read_text_lines
 
 DELIMITERS = ",;\t|"
 MAX_HEADER_LINE_NUMBER = 20
@@ -29,7 +29,7 @@ class Puzzle:
 
 def read_puzzles(source: TextSource, report_bad_row: Callable[[str], None]) -> Iterator[Puzzle]:
     """Lazily yield the valid puzzles, and call `report_bad_row` for every other row."""
-    name, lines = get_source_name(source), read_lines(source)
+    name, lines = get_source_name(source), read_text_lines(source)
     header_line_number, delimiter, columns = _find_header(lines, name)
     for line_offset, cells in _read_rows(lines, delimiter):
         try:

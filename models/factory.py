@@ -18,8 +18,8 @@ from models.leela.network import (
     LeelaPolicyNetwork,
     LeelaValueNetwork,
 )
+from models.move_text import find_model_directory
 from models.move_text.decoder import Decoder
-from models.move_text.layout import find_model_directory
 from models.move_text.network import MoveTextNetwork
 from models.network import Network
 from models.options import LeelaMode, count_available_cores

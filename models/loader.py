@@ -12,7 +12,7 @@ import numpy as np
 from common.errors import OneplyError
 from models.bundled import BUNDLED_WEIGHTS
 from models.factory import open_network
-from models.move_text.layout import find_model_directory
+from models.move_text import find_model_directory
 from models.move_text.network import MoveTextNetwork
 from models.network import Network, ValueArray
 from models.options import LeelaMode, NetworkOptions, count_available_cores

@@ -8,7 +8,7 @@ from typing import Any
 
 from pydantic_core import from_json  # Twice as fast as json.loads.
 
-from common.atomic_write import write_atomically
+from common.files import write_atomically
 
 
 def write_durably(path: Path, text: str) -> None:

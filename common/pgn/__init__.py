@@ -26,7 +26,13 @@ from common.pgn.splitter import (
     split_games,
 )
 from common.score_conversion import convert_to_centipawns
-from common.text_files import TextSource, append_text, detect_encoding, get_source_name, read_lines
+from common.text_files import (
+    TextSource,
+    append_text,
+    detect_encoding,
+    get_source_name,
+    read_text_lines,
+)
 
 MAX_PLY_COUNT = 5000
 MAX_VARIATION_DEPTH = 100
@@ -59,7 +65,7 @@ def read_entries(source: TextSource, *, chess960: bool = False) -> Iterator[PgnE
     Raise OneplyError if `source` is unreadable, exceeds a size limit or contains no game.
     """
     name, game_count = get_source_name(source), 0
-    for section in split_games(read_lines(source), name):
+    for section in split_games(read_text_lines(source), name):
         if not section.is_game:
             yield PgnEntry(section.text, name)
             continue
@@ -160,9 +166,9 @@ def open_pgn_appender(path: Path | None) -> Iterator[Callable[[chess.pgn.Game], 
 
 def _build_terminator(path: Path) -> str:
     """Return the text that ends the last game of `path`, so that an appended game is separate."""
-    tail = "".join(deque(read_lines(path), maxlen=_TAIL_LINE_COUNT))
+    tail = "".join(deque(read_text_lines(path), maxlen=_TAIL_LINE_COUNT))
     terminator = "" if tail.endswith("\n") else "\n"
-    sections = list(split_games(read_lines(tail + terminator), str(path)))
+    sections = list(split_games(read_text_lines(tail + terminator), str(path)))
     has_open_comment = any("unclosed_comment" in section.movetext_types for section in sections)
     if has_open_comment and tail.rfind("{") > tail.rfind("}"):
         terminator += "} *\n"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import chess
 import chess.syzygy
 
-from common.cache import get_syzygy_directory
+from common.files import get_syzygy_directory
 from engine.decision import DRAW_VALUE, Decision, MoveSource
 from engine.safeguards.base import MoveRequest, Safeguard
 

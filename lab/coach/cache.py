@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from common.atomic_write import write_atomically
-from common.cache import get_cache_directory
+from common.files import get_cache_directory, write_atomically
 
 
 class ArrayCache:

@@ -14,8 +14,8 @@ from typing import NamedTuple
 import chess
 import chess.pgn
 
-from common.atomic_write import is_same_file
 from common.errors import OneplyError
+from common.files import is_same_file
 from common.pgn import read_games
 
 logger = logging.getLogger(__name__)

@@ -4,10 +4,10 @@ import hashlib
 from dataclasses import dataclass
 from pathlib import Path
 
-from common.cache import get_cache_directory
 from common.errors import OneplyError
+from common.files import get_cache_directory
 from models.bundled import BUNDLED_WEIGHTS
-from models.move_text.layout import find_model_file
+from models.move_text import find_model_file
 from models.options import AUTO_MODEL_NAME, BUNDLED_MODEL_NAME
 
 _DEEPMIND_URL = "https://storage.googleapis.com/searchless_chess/checkpoints"

@@ -7,8 +7,8 @@ import pooch
 import requests
 from tqdm import tqdm
 
-from common.cache import get_syzygy_directory
 from common.errors import OneplyError
+from common.files import get_syzygy_directory
 
 SYZYGY_URL = "https://tablebase.lichess.ovh/tables/standard"
 _SYZYGY_FILE_TYPES = {

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import chess
 
-from common.atomic_write import write_atomically
 from common.errors import OneplyError
+from common.files import write_atomically
 from models.factory import open_network
 from models.network import Network
 from models.options import NetworkOptions, count_available_cores

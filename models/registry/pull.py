@@ -8,8 +8,8 @@ from pathlib import Path
 
 import filelock
 
-from common.cache import get_cache_directory
 from common.errors import OneplyError
+from common.files import get_cache_directory
 from models.registry.catalog import CatalogEntry
 from models.registry.download import SYZYGY_URL, download_file, download_syzygy
 from models.registry.install import install_checkpoint, install_lc0_file

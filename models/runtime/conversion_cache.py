@@ -5,8 +5,7 @@ import logging
 from collections.abc import Callable
 from pathlib import Path
 
-from common.atomic_write import write_atomically
-from common.cache import get_cache_directory
+from common.files import get_cache_directory, write_atomically
 
 logger = logging.getLogger(__name__)
 

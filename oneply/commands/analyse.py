@@ -172,7 +172,7 @@ def _report_games(
 
     from tqdm import tqdm
 
-    from common.atomic_write import check_writable
+    from common.files import check_writable
     from lab.annotation import annotate_entry, save_pgn
     from lab.review import GamesReport, build_game_report
     from oneply.plots import write_plot

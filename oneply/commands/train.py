@@ -54,7 +54,7 @@ def train_network(
         depth: Stockfish's search depth for the best moves.
         stockfish: The Stockfish executable.
     """
-    from models.training.options import TrainingOptions
+    from models.training import TrainingOptions
 
     has_label_flags = label_only or label_worker_count or stockfish or depth != LABEL_DEPTH
     if family == "move-text" and has_label_flags:
@@ -78,7 +78,7 @@ def train_network(
     )
     with require_extra("train"):
         if family == "move-text":
-            from models.training.move_text.pipeline import run_training
+            from models.training.move_text import run_training
         else:
             from models.training.pipeline import run_training
 

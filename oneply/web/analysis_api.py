@@ -16,8 +16,8 @@ from pydantic import BaseModel, Field
 
 from common.errors import OneplyError
 from common.fen import parse_fen, push_uci_move
-from common.pgn.parser import MAX_PLY_COUNT
-from common.text_files import read_lines
+from common.pgn import MAX_PLY_COUNT
+from common.text_files import read_text_lines
 from engine.decision import Decision
 from engine.engine import Engine
 from lab.analysis_input import GameInput, Position, parse_analysis_input
@@ -121,7 +121,7 @@ async def _get_position(request: web.Request) -> web.Response:
 
 async def _parse_body(request: web.Request) -> web.Response:
     """The body is pasted text, or the bytes of a file in any encoding that the reader accepts."""
-    text = "".join(read_lines(io.BytesIO(await request.read())))
+    text = "".join(read_text_lines(io.BytesIO(await request.read())))
     games, errors = await asyncio.to_thread(_parse_games, text, chess960=False)
     if not games:  # The page has no --chess960, and a FEN has no Variant tag.
         games, chess960_errors = await asyncio.to_thread(_parse_games, text, chess960=True)

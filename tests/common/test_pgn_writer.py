@@ -6,7 +6,7 @@ import chess.pgn
 import pytest
 
 from common.pgn import create_game, open_pgn_appender, read_entries, read_game
-from common.text_files import read_lines
+from common.text_files import read_text_lines
 
 GAME = read_game('[Event "New"] [White "Zoë"] 1. d4 d5 1-0')
 
@@ -35,7 +35,7 @@ def test_appended_game_is_readable(existing_text, name, encoding):
     with open_pgn_appender(path) as append_game:
         append_game(GAME)
     assert str([entry.game for entry in read_entries(path) if entry.game][-1]) == str(GAME)
-    file = io.StringIO("".join(read_lines(path)))
+    file = io.StringIO("".join(read_text_lines(path)))
     assert file.getvalue().startswith(existing_text)
     assert str(list(iter(lambda: chess.pgn.read_game(file), None))[-1]) == str(GAME)
 

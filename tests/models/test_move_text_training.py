@@ -19,7 +19,7 @@ def _seed_torch(torch):
 
 
 def test_tokenizer_preserves_the_text_of_random_games():
-    from models.training.move_text.pipeline import create_tokenizer
+    from models.training.move_text import create_tokenizer
 
     tokenizer = create_tokenizer().compile()
     for board in generate_random_positions(seed=0, count=200):
@@ -28,7 +28,7 @@ def test_tokenizer_preserves_the_text_of_random_games():
 
 
 def test_interrupted_run_resumes_and_its_export_plays(torch, tmp_path, monkeypatch, capsys):
-    from models.training.move_text.pipeline import Gpt, GptConfig
+    from models.training.move_text import Gpt, GptConfig
     from models.training.onnx_io import load_model
     from models.training.optimization import TrainingStep
 

@@ -4,7 +4,7 @@ import math
 
 import chess
 
-from common.retrograde.distance import (
+from common.retrograde.probe import (
     has_table,
     is_won_in_time,
     probe_mate_distance,

@@ -1,3 +1,0 @@
-from common.errors import require_extra
-
-__all__ = ["require_extra"]

@@ -1,3 +1,0 @@
-from common.pgn import MAX_PLY_COUNT
-
-__all__ = ["MAX_PLY_COUNT"]

@@ -1,1 +1,0 @@
-"""Training a small GPT on the SAN text of games."""

@@ -1,3 +1,0 @@
-from models.training import TrainingOptions
-
-__all__ = ["TrainingOptions"]
