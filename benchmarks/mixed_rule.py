@@ -13,7 +13,7 @@ import numpy as np
 from common.score_conversion import LOGITS_PER_CENTIPAWN
 from models.factory import load_calibration
 from models.leela import WDL
-from models.leela.outputs import compute_win_probabilities
+from models.leela.calibration import compute_win_probabilities
 from models.network import sigmoid
 from models.registry.catalog import find_network_path
 

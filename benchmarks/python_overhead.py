@@ -7,7 +7,7 @@ from statistics import median
 import onnxruntime
 
 from engine.uci.session import UciSession
-from models.bundled.sample_positions import sample_positions
+from models.sample_positions import sample_positions
 
 positions = sample_positions(300)
 original_run, runtime_seconds = onnxruntime.InferenceSession.run, []

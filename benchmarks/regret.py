@@ -59,7 +59,7 @@ for index in np.flatnonzero(rows["move"] == 0xFFFF)[file["puzzles"] < 0]:
             move = chess.Move(move.from_square, target)
         values[move] = decode_value(int(child["score"][0]))
     if not board.has_chess960_castling_rights():
-        decision = engine.decide(board, moves=list(values))
+        decision = engine.select_move(board, moves=list(values))
         regrets.append(max(values.values()) - values[decision.move])
         node_counts.append(decision.evaluation.node_count)
         sources[str(decision.source)] += 1

@@ -6,18 +6,18 @@ import time
 
 from engine.engine import Engine
 
-original_decide = Engine.decide
+original_select_move = Engine.select_move
 output_descriptor = os.open(os.environ["DECISION_TIMES"], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
 
 
-def decide_with_timing(*arguments, **keywords):
+def select_move_with_timing(*arguments, **keywords):
     started = time.monotonic()
-    decision = original_decide(*arguments, **keywords)
+    decision = original_select_move(*arguments, **keywords)
     os.write(output_descriptor, f"{started} {time.monotonic()}\n".encode())
     return decision
 
 
-Engine.decide = decide_with_timing
+Engine.select_move = select_move_with_timing
 if sys.argv[1:]:
     from oneply.cli import main
 else:

@@ -28,7 +28,7 @@ ELO_PER_WIN_PROBABILITY = 4 / LOGITS_PER_ELO  # In a level game.
 
 @functools.cache
 def values(fen):
-    return engine.decide(chess.Board(fen)).values
+    return engine.select_move(chess.Board(fen)).values
 
 
 @functools.cache

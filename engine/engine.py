@@ -2,23 +2,37 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import PurePath
+from typing import NamedTuple
 
 import chess
 
 from common.deadline import Deadline
+from common.errors import OneplyError
 from engine.decision import Decision, MoveValues
 from engine.evaluator import MoveEvaluator
-from engine.pipelines import build_pipelines
-from engine.safeguards.base import MoveRequest
+from engine.opening import OpeningBook, OpeningVariety
+from engine.profile.model import ProfileBias, load_profile
+from engine.safeguards.base import MoveRequest, Safeguard
 from engine.safeguards.draw_rules import RuleOutcomes, is_game_over
-from engine.safeguards.finisher.mate_distance import complete_mate_line
+from engine.safeguards.finisher.builtin import MateFinisher, ProgressFinisher, SolvedEndgameFinisher
+from engine.safeguards.finisher.endgames import MateDistances, complete_mate_line
+from engine.safeguards.finisher.stockfish import StockfishFinisher
+from engine.safeguards.rule_safeguards import (
+    BestValueSelector,
+    DrawPenalties,
+    MaterialBounds,
+    TerminalMoves,
+    TerminalReplies,
+)
+from engine.safeguards.syzygy import SyzygyProber
 from engine.settings import EngineSettings
 from engine.strength_limit import (
     BUNDLED_ELO,
     SAMPLED_MOVE_COUNT,
+    StrengthLimit,
     compute_temperature,
     get_temperature_table,
 )
@@ -71,9 +85,9 @@ class Engine:
         return cls(settings, evaluator)
 
     def __str__(self) -> str:
-        return self.describe(chess.Board())
+        return self.describe_player(chess.Board())
 
-    def describe(self, board: chess.Board, *, is_analysis: bool = False) -> str:
+    def describe_player(self, board: chess.Board, *, is_analysis: bool = False) -> str:
         config = self._select_network(board, is_analysis).session.config
         return f"{self.get_model_name(board, is_analysis=is_analysis)} on {config}"
 
@@ -113,7 +127,7 @@ class Engine:
             name += f" (profile {PurePath(self.settings.profile).stem})"
         return name
 
-    def decide(
+    def select_move(
         self,
         board: chess.Board,
         deadline: Deadline | None = None,
@@ -135,7 +149,7 @@ class Engine:
         )
         # The calibration of the strength limit holds for one count only.
         count = SAMPLED_MOVE_COUNT if temperature else self.settings.candidates
-        return self._decide(request, 0 if shows_all_values else count, is_analysis)
+        return self._make_decision(request, 0 if shows_all_values else count, is_analysis)
 
     def estimate_values(self, board: chess.Board) -> MoveValues:
         """The value of every legal move by one row."""
@@ -156,7 +170,9 @@ class Engine:
         line, deadline = [move], deadline or Deadline()
         while len(line) < VARIATION_PLIES and deadline.remaining and not is_game_over(board):
             request = _make_request(board, (), deadline, shows_all_values=False)
-            line.append(self._decide(request, VARIATION_CANDIDATE_COUNT, is_analysis=True).move)
+            line.append(
+                self._make_decision(request, VARIATION_CANDIDATE_COUNT, is_analysis=True).move
+            )
             board.push(line[-1])
         return tuple(line)
 
@@ -169,7 +185,9 @@ class Engine:
             return self._chess960_network
         return self.evaluator.network if is_analysis else self.network
 
-    def _decide(self, request: MoveRequest, candidate_count: int, is_analysis: bool) -> Decision:
+    def _make_decision(
+        self, request: MoveRequest, candidate_count: int, is_analysis: bool
+    ) -> Decision:
         start_time = time.perf_counter()
         network = self._select_network(request.board, is_analysis)
         is_substitute = network not in (self.network, self.evaluator.network)
@@ -206,3 +224,48 @@ def _make_request(
         shows_all_values=shows_all_values,
         temperature=temperature,
     )
+
+
+class Pipelines(NamedTuple):
+    play: list[Safeguard]
+    analysis: list[Safeguard]  # Exact knowledge only.
+    has_profile: bool
+
+
+def build_pipelines(settings: EngineSettings, *, ignore_file_errors: bool) -> Pipelines:
+    """An unreadable book or profile raises OneplyError, or is logged with `ignore_file_errors`."""
+
+    def open_file[T](name: str, path: str, open_path: Callable[[str], T]) -> T | None:
+        try:
+            return open_path(path) if path else None
+        except OneplyError as error:
+            if not ignore_file_errors:
+                raise
+            logger.warning(f"{error}. Playing without a {name}.")
+            return None
+
+    # These come first, so that an error leaves no table or process open.
+    profile = open_file("profile", settings.profile, load_profile)
+    book = open_file("book", settings.book, OpeningBook)
+    has_finisher = settings.safeguards and settings.finisher != "off"
+    play: list[Safeguard] = [TerminalMoves()]
+    analysis = play.copy()
+    if settings.safeguards:
+        tables = SyzygyProber(settings.syzygy_path)
+        exact = [MaterialBounds(), TerminalReplies(), tables]
+        play += [DrawPenalties(), *exact]
+        analysis += exact
+    if book:
+        play.append(book)
+    if has_finisher:
+        if settings.finisher == "stockfish":
+            play.append(StockfishFinisher(settings.stockfish_path))
+        proofs = [MateFinisher(), SolvedEndgameFinisher()]
+        play += [*proofs, ProgressFinisher()]
+        analysis += [*proofs, MateDistances(is_analysis=True)]
+    if profile:
+        play.append(ProfileBias(profile))
+    play += [StrengthLimit(), OpeningVariety(settings.variety)]
+    if has_finisher:
+        play.append(MateDistances(is_analysis=False))
+    return Pipelines(play, [*analysis, BestValueSelector()], has_profile=profile is not None)

@@ -9,6 +9,7 @@ from models.options import NetworkOptions
 FinisherName = Literal["builtin", "stockfish", "off"]
 
 AUTO_CANDIDATES = -1
+MIN_UCI_ELO = 800
 MAX_UCI_ELO = 2100  # T1's full strength.
 
 
@@ -47,7 +48,7 @@ class EngineSettings(NetworkOptions):
         MAX_UCI_ELO,
         "UCI_Elo",
         "The strength on Stockfish's UCI_Elo scale; above the network's own, full strength.",
-        bounds=(800, MAX_UCI_ELO),
+        bounds=(MIN_UCI_ELO, MAX_UCI_ELO),
         clamp=True,  # GUIs send their own levels, and a refused one would mean full strength.
     )
     chess960: bool = declare_setting(False, "UCI_Chess960", "Play Chess960.")

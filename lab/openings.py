@@ -14,7 +14,7 @@ from common.errors import OneplyError
 from common.fen import Chess960RequiredError
 from common.pgn import read_entries
 from engine.safeguards.draw_rules import is_game_over
-from models.bundled.sample_positions import sample_games
+from models.sample_positions import sample_games
 
 SEED = 0
 SEEDED_PLIES = 8

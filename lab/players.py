@@ -87,7 +87,7 @@ class OneplyPlayer:
         if clocks:
             remaining = clocks.remaining[board.turn]
             seconds = compute_move_time(remaining, clocks.increment, overhead=MOVE_OVERHEAD_SECONDS)
-        return self._engine.decide(board, Deadline(seconds)).move_result
+        return self._engine.select_move(board, Deadline(seconds)).move_result
 
     def cancel_move(self) -> None:
         """A move is one evaluation, so it ends soon without cancellation."""

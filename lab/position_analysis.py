@@ -63,7 +63,7 @@ def analyse_position(position: Position, engine: Engine) -> PositionAnalysis:
     if not any(board.legal_moves):
         outcome = "checkmate" if board.is_check() else "stalemate"
         raise GameOverError(f"There is no legal move in {board.fen()}: it is {outcome}.")
-    decision = engine.decide(board, is_analysis=True)
+    decision = engine.select_move(board, is_analysis=True)
     moves = [get_scored_move(board, decision, move) for move in decision.rank_moves()]
     line = engine.build_variation(board, decision, decision.move)
     return PositionAnalysis(

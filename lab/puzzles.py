@@ -16,7 +16,7 @@ from common.elo import (
     round_interval,
 )
 from common.reports import INLINE, OMIT_IF_NONE, group_by
-from engine.profile.exchange import PIECE_VALUES
+from engine.profile.features import PIECE_VALUES
 from lab.players import Player
 from lab.puzzle_reader import Puzzle
 

@@ -34,11 +34,11 @@ def score_turn(engine: Engine, board: chess.Board, played_move: chess.Move | Non
             for rank, move in enumerate(sort_moves(estimates, estimates))
             if rank < POLICY_CANDIDATE_COUNT or move == played_move or _gives_mate(board, move)
         ]
-        decision = engine.decide(board, moves=moves, is_analysis=True)
+        decision = engine.select_move(board, moves=moves, is_analysis=True)
         # A review takes an exact best value as a proof, which only holds if no move is omitted.
         if max(decision.values.values()) not in _EXACT_VALUES:
             return decision
-    return engine.decide(board, is_analysis=True)
+    return engine.select_move(board, is_analysis=True)
 
 
 def _should_use_policy(engine: Engine, board: chess.Board) -> bool:

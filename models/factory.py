@@ -6,9 +6,7 @@ from pathlib import Path
 
 from common.errors import OneplyError
 from models.bundled.network import BundledNetwork
-from models.bundled.sample_positions import sample_positions
 from models.deepmind.network import DeepMindNetwork
-from models.labelled_positions import read_labelled_positions
 from models.leela import is_lc0_file
 from models.leela.calibration import Calibration, fit_calibration
 from models.leela.format_check import check_input_format
@@ -26,6 +24,7 @@ from models.options import LeelaMode, count_available_cores
 from models.runtime.conversion_cache import get_derived_file
 from models.runtime.int8_range import get_max_int8_weight
 from models.runtime.session import ExecutionConfig, OnnxSession, RuntimePrecision, Tensors
+from models.sample_positions import read_labelled_positions, sample_positions
 
 INT8_GAME_POSITION_COUNT = 32
 _LEELA_CLASS_BY_MODE = {"policy": LeelaPolicyNetwork, "value": LeelaValueNetwork}

@@ -20,8 +20,7 @@ from models.registry.catalog import find_network_path
 from models.registry.selection import select_leela_mode, select_model
 from models.runtime.conversion_cache import get_int8_marker_path
 from models.runtime.cuda import find_cuda_problem, has_nvidia_driver
-from models.runtime.errors import format_cause
-from models.runtime.session import BATCH_SIZES, ExecutionConfig
+from models.runtime.session import BATCH_SIZES, ExecutionConfig, format_cause
 
 logger = logging.getLogger(__name__)
 

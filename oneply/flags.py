@@ -32,7 +32,9 @@ def parse_with(parse: Callable[[str], object], metavar: str) -> Parameter:
 
 
 def limit_integer(minimum: int, maximum: int = 10**18, metavar: str = "N") -> Parameter:
-    return Parameter(validator=Number(gte=minimum, lte=maximum), metavar=metavar)
+    """cyclopts' own converter would round 2.7."""
+    validator = Parameter(validator=Number(gte=minimum, lte=maximum))
+    return Parameter.combine(parse_with(int, metavar), validator)
 
 
 def parse_output_path(text: str) -> Path:

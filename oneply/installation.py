@@ -4,16 +4,15 @@ from pathlib import Path
 
 from models.options import NetworkOptions
 from models.registry.catalog import CatalogEntry
-from models.registry.int8_validation import validate_int8
+from models.registry.install import validate_int8
 from models.registry.pull import pull_network
 from models.registry.selection import select_model
 from models.runtime.conversion_cache import get_int8_marker_path
-from models.runtime.errors import QuantizationUnsupportedError
+from models.runtime.session import QuantizationUnsupportedError
 from oneply.output import print_lines
 
 
 def install_entry(entry: CatalogEntry, url: str | None = None, sha256: str | None = None) -> None:
-
     if entry.path.exists():
         print_lines(f"{entry.name} is installed. To download it again, delete {entry.path}.")
         if not get_int8_marker_path(entry.path).exists():
@@ -33,7 +32,6 @@ def print_installation_report(path: Path, first_move: str) -> None:
 
 
 def _print_int8_report(path: Path) -> None:
-
     try:
         print_lines(str(validate_int8(path)))
     except QuantizationUnsupportedError:

@@ -88,11 +88,9 @@ class Matchmaker:
         rating = self._state_store.state.ratings.get(speed)
         if rating and not rating.provisional:
             return rating.rating - settings.rating_range, rating.rating + settings.rating_range
-        center = (
-            settings.expected_rating
-            or self._context.config.engine.elo_limit
-            or EXPECTED_RATING_BY_MODEL.get(model_name.split()[0], DEFAULT_EXPECTED_RATING)
-        )
+        full_strength = EXPECTED_RATING_BY_MODEL.get(model_name.split()[0], DEFAULT_EXPECTED_RATING)
+        elo_limit = self._context.config.engine.elo_limit or full_strength
+        center = settings.expected_rating or min(elo_limit, full_strength)
         center = min(center, rating.rating) if rating else center
         return center - 2 * settings.rating_range, center + 2 * settings.rating_range
 

@@ -57,7 +57,7 @@ class EngineSupervisor:
 
     @property
     def elo_limit(self) -> int | None:
-        return self._settings.elo_limit
+        return self._engine.elo_limit
 
     @property
     def supports_chess960(self) -> bool:
@@ -105,7 +105,7 @@ class EngineSupervisor:
         engine = self._load_engine(settings, previous)
         if settings.chess960:
             engine.check_chess960_support()
-        engine.decide(chess.Board(), Deadline(1))
+        engine.select_move(chess.Board(), Deadline(1))
         return engine
 
     def _request_move(self, board: chess.Board, seconds: float) -> asyncio.Future[MoveResult]:
@@ -142,7 +142,7 @@ class EngineSupervisor:
 
 
 def _decide_move(engine: Engine, board: chess.Board, seconds: float) -> MoveResult:
-    decision = engine.decide(board, Deadline(seconds))
+    decision = engine.select_move(board, Deadline(seconds))
     if not board.is_legal(decision.move):
         raise ValueError(f"illegal move {decision.move}")
     return decision.move_result

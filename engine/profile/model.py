@@ -1,7 +1,4 @@
-"""The choice model: a move's probability is the softmax of its utility over the legal moves.
-
-utility = value_weight * value_term + sum(weight * feature)
-"""
+"""A player's biases: their file, and the step of the play pipeline that applies them."""
 
 import json
 from collections.abc import Mapping
@@ -9,11 +6,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import chess
 import numpy as np
 from numpy.typing import NDArray
 
 from common.errors import OneplyError
-from engine.profile.features import FEATURES
+from engine.decision import Decision, MoveSource
+from engine.profile.features import FEATURES, extract_features, find_recapture_square
+from engine.safeguards.base import MoveRequest, Safeguard
+from engine.safeguards.draw_rules import RuleOutcomes
+from engine.safeguards.finisher.builtin import is_won
 from models.network import ValueArray, logit, sigmoid
 
 # The value term is linear below a loss of this many logits, and logarithmic above it.
@@ -23,6 +25,8 @@ DEFAULT_VALUE_WEIGHT = 3.3  # Typical of a master; for a profile that was writte
 MIN_VALUE_WEIGHT = 0.5  # A player who ignores the value has a weight near or below 0.
 MAX_WEIGHT = 100
 MAX_FILE_BYTES = 1_000_000
+
+MAX_LOSS = 0.1  # No bias raises a move that loses this much win probability.
 
 
 @dataclass(frozen=True)
@@ -88,3 +92,39 @@ def _parse_weight(name: str, entry: Any) -> float:
     if not (isinstance(weight, int | float) and abs(weight) <= MAX_WEIGHT):
         raise ValueError(f'"{name}" needs a "weight" from {-MAX_WEIGHT} to {MAX_WEIGHT}')
     return weight
+
+
+class ProfileBias(Safeguard):
+    """Prefers the scored move that the profile's player is most likely to choose."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+
+    def apply(self, request: MoveRequest, decision: Decision) -> Decision:
+        board, outcomes, preferences = request.board, request.outcomes, decision.preferences
+        if (
+            decision.is_final
+            or decision.source != MoveSource.NETWORK
+            or is_won(board, decision)  # The finisher has accepted the move.
+            or outcomes.approaches_draw(decision.move)
+        ):
+            return decision
+        # `decision.move` keeps its preference, so a move wins only if it is raised.
+        moves = [decision.move, *(m for m in decision.list_scored_moves() if m != decision.move)]
+        adjusted = self._profile.adjust_values(
+            np.array([preferences[move] for move in moves]),
+            extract_features(board, moves, find_recapture_square(board)),
+        )
+        min_preference = preferences[decision.move] - MAX_LOSS
+        updates = {
+            move: value
+            for move, value in zip(moves[1:], adjusted[1:].tolist(), strict=True)
+            if value <= preferences[move]
+            or (preferences[move] > min_preference and not _is_restricted(outcomes, move))
+        }
+        return decision.update_preferences(updates, MoveSource.NETWORK)
+
+
+def _is_restricted(outcomes: RuleOutcomes, move: chess.Move) -> bool:
+    """Whether the rules of chess limit the value of `move`, so that no bias may raise it."""
+    return outcomes.approaches_draw(move) or outcomes.find_mating_reply(move) is not None

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 import chess
 
 from engine.decision import DRAW_VALUE
-from engine.safeguards.attacks import get_bishop_attacks, get_queen_attacks, get_rook_attacks
 
 # The fraction of an advantage that is left after a move that causes a second occurrence.
 SECOND_OCCURRENCE_FACTOR = 0.8
@@ -146,3 +145,18 @@ def _may_stalemate(board: chess.Board, king: chess.Square) -> bool:
     for square in chess.scan_reversed(unpinnable & ~board.pawns):
         mobile_count += bool(board.attacks_mask(square) & ~opponent_pieces)
     return mobile_count < 3
+
+
+def get_bishop_attacks(square: chess.Square, occupied: chess.Bitboard) -> chess.Bitboard:
+    return chess.BB_DIAG_ATTACKS[square][chess.BB_DIAG_MASKS[square] & occupied]
+
+
+def get_rook_attacks(square: chess.Square, occupied: chess.Bitboard) -> chess.Bitboard:
+    return (
+        chess.BB_RANK_ATTACKS[square][chess.BB_RANK_MASKS[square] & occupied]
+        | chess.BB_FILE_ATTACKS[square][chess.BB_FILE_MASKS[square] & occupied]
+    )
+
+
+def get_queen_attacks(square: chess.Square, occupied: chess.Bitboard) -> chess.Bitboard:
+    return get_bishop_attacks(square, occupied) | get_rook_attacks(square, occupied)

@@ -1,9 +1,9 @@
-"""One `go`, on its own thread. It always ends in exactly one `bestmove`."""
+"""One `go`, on its own thread: its `info` lines, and then exactly one `bestmove`."""
 
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -11,10 +11,10 @@ import chess
 
 from common.deadline import Deadline
 from common.errors import OneplyError
+from common.score_conversion import convert_to_centipawns
 from engine.decision import Decision, MoveSource
 from engine.engine import Engine
 from engine.safeguards.draw_rules import is_game_over
-from engine.uci.info import format_info_lines
 from engine.uci.loader import EngineLoader
 from engine.uci.options import UciSettings
 from engine.uci.parsing import SearchLimits
@@ -27,6 +27,9 @@ MAX_INFO_DELAY_SECONDS = (
 STOP_TIMEOUT_SECONDS = 0.15  # Lets a fast network finish, so that `go` then `stop` gets its move.
 
 _EXECUTOR = ThreadPoolExecutor(1, "search")  # Faster than a new thread for each move.
+
+# A network gives only an expected score. For display, this fraction of level games is drawn.
+LEVEL_DRAW_PROBABILITY = 0.4
 
 
 class SearchThread:
@@ -92,7 +95,7 @@ class SearchThread:
         limits, settings = self._limits, self._settings
         is_limited_play = settings.elo_limit and "movetime" in limits.parameters
         is_play = settings.multipv == 1 or limits.has_clock or is_limited_play
-        decision = engine.decide(
+        decision = engine.select_move(
             board,
             self._deadline,
             moves=moves,
@@ -137,3 +140,38 @@ def _predict_reply(
     if is_game_over(board):
         return None
     return max(board.legal_moves, key=engine.estimate_values(board).__getitem__)
+
+
+def format_info_lines(
+    board: chess.Board,
+    decision: Decision,
+    variations: Sequence[Sequence[chess.Move]],
+    show_wdl: bool,
+) -> list[str]:
+    nodes, milliseconds = decision.evaluation.node_count, round(decision.seconds * 1000)
+    counters = f"nodes {nodes} nps {round(nodes / max(decision.seconds, 1e-6))} time {milliseconds}"
+    lines = [f"info string source {decision.source}"]
+    is_one_sided = any(map(board.has_insufficient_material, chess.COLORS))
+    for number, variation in enumerate(variations, 1):
+        value, mate = decision.values[variation[0]], decision.mates.get(variation[0])
+        score = f"mate {mate.move_count}" if mate else f"cp {convert_to_centipawns(value)}"
+        wdl = (
+            f" wdl {_format_wdl(value, is_one_sided or variation[0] in decision.draws)}"
+            if show_wdl
+            else ""
+        )
+        pv = " ".join(map(str, variation))
+        lines.append(f"info depth 1 multipv {number} score {score}{wdl} {counters} pv {pv}")
+    return lines
+
+
+def _format_wdl(expected_score: float, excludes_a_win: bool) -> str:
+    """With `excludes_a_win`, only the side that is ahead can win, if any."""
+    draw_probability = LEVEL_DRAW_PROBABILITY * 4 * expected_score * (1 - expected_score)
+    if excludes_a_win:
+        draw_probability = 2 * min(expected_score, 1 - expected_score)
+    wins, losses = (
+        round(1000 * (score - draw_probability / 2))
+        for score in (expected_score, 1 - expected_score)
+    )
+    return f"{wins} {1000 - wins - losses} {losses}"

@@ -2,8 +2,7 @@
 
 import chess
 
-from engine.profile.exchange import evaluate_exchange, get_captured_value
-from engine.profile.features import find_attacked_pieces
+from engine.profile.features import evaluate_exchange, find_attacked_pieces, get_captured_value
 
 CONCEPTS = ("fork", "pin", "back rank", "hanging piece", "passed pawn", "king attack", "open file")
 MIN_KING_ATTACKER_COUNT = 3

@@ -120,7 +120,7 @@ class GameEvaluator:
         """The values of `turn.moves`, each scored in full and without the game's history."""
 
         def compute_values() -> ValueArray:
-            values = self._engine.decide(turn.board, is_analysis=True).values
+            values = self._engine.select_move(turn.board, is_analysis=True).values
             return np.array([values[move] for move in turn.moves])
 
         return self._value_cache.load_or_compute((turn.board.fen(),), compute_values)
@@ -143,7 +143,7 @@ class GameEvaluator:
         estimates = self._engine.estimate_values(board)
         candidates = sort_moves(moves, estimates)[: self._candidate_count or None]
         scored_moves = list(dict.fromkeys([*candidates, node.move]))
-        scored = self._engine.decide(board, moves=scored_moves, is_analysis=True).values
+        scored = self._engine.select_move(board, moves=scored_moves, is_analysis=True).values
         values = [scored[move] if move in candidates else estimates[move] for move in moves]
         return [*values, scored[node.move], max(scored.values())]
 

@@ -4,19 +4,26 @@ Each network has its own curve: T1 is three times as steep as that scale, and Ma
 curve matches the quantiles of its advantages in labelled positions to those of the labels.
 """
 
+import math
+from collections.abc import Sequence
 from typing import NamedTuple
 
+import chess
 import numpy as np
 
 from common.score_conversion import LOGITS_PER_CENTIPAWN
-from models.labelled_positions import read_labelled_positions
-from models.leela.outputs import compute_win_probabilities, evaluate_positions
+from models.leela import INPUT, VALUE, WDL
+from models.leela.encoder import encode_position
 from models.network import ValueArray, logit, sigmoid
-from models.runtime.session import OnnxSession
+from models.runtime.session import OnnxSession, Tensors
+from models.sample_positions import read_labelled_positions
 
 KNOT_COUNT = 5
 MAX_SLOPE = 4  # Only an untrained network reaches it.
 MAX_RAW_LOGIT, MAX_LOGIT = 17.0, 12.0  # The last knot, which is beyond any output.
+
+MAX_BATCH_SIZE = 8
+MIN_PROBABILITY = 1e-7  # Keeps every logit finite.
 
 
 class Calibration(NamedTuple):
@@ -42,3 +49,25 @@ def fit_calibration(session: OnnxSession) -> Calibration:
 
 def _compute_quantile_means(values: ValueArray) -> ValueArray:
     return np.array([0, *(part.mean() for part in np.array_split(np.sort(values), KNOT_COUNT))])
+
+
+def compute_win_probabilities(outputs: Tensors) -> ValueArray:
+    """The expected score of each row's side to move."""
+    if WDL in outputs:
+        wdl = outputs[WDL].astype(np.float64)
+        # Dividing by the sum keeps the precision of a small loss probability.
+        probabilities = wdl @ np.array([1, 0.5, 0]) / wdl.sum(axis=1)
+    else:
+        probabilities = (1 + outputs[VALUE][:, 0].astype(np.float64)) / 2
+    return np.asarray(probabilities.clip(MIN_PROBABILITY, 1 - MIN_PROBABILITY))
+
+
+def evaluate_positions(session: OnnxSession, boards: Sequence[chess.Board]) -> Tensors:
+    """Return the concatenated outputs, with one row for each of `boards`."""
+    planes = np.concatenate([encode_position(board) for board in boards])
+    batch_size = session.fixed_batch_size or min(
+        math.ceil(len(boards) / session.config.worker_count), MAX_BATCH_SIZE
+    )
+    starts = range(0, len(boards), batch_size)
+    runs = session.run([{INPUT: planes[start : start + batch_size]} for start in starts])
+    return {name: np.concatenate([run[name] for run in runs])[: len(boards)] for name in runs[0]}

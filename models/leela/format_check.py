@@ -12,8 +12,8 @@ import numpy as np
 
 from common.errors import OneplyError
 from models.leela import POLICY
+from models.leela.calibration import compute_win_probabilities, evaluate_positions
 from models.leela.encoder import get_policy_index
-from models.leela.outputs import compute_win_probabilities, evaluate_positions
 from models.network import ValueArray
 from models.runtime.session import OnnxSession
 

@@ -7,14 +7,13 @@ import numpy as np
 
 from common.deadline import Deadline
 from models.leela import INPUT, MOVES_LEFT, POLICY, VALUE, WDL
-from models.leela.calibration import Calibration
+from models.leela.calibration import Calibration, compute_win_probabilities
 from models.leela.encoder import (
     PLANE_COUNT,
     encode_child_positions,
     encode_position,
     get_policy_index,
 )
-from models.leela.outputs import compute_win_probabilities
 from models.network import (
     CandidateLimit,
     CandidateRule,

@@ -10,12 +10,11 @@ from google.protobuf.message import DecodeError
 
 from common.errors import OneplyError
 from models.leela import GZIP_MAGIC, NET_MAGIC
+from models.leela.calibration import evaluate_positions
 from models.leela.graph import build_model
-from models.leela.outputs import evaluate_positions
 from models.leela.schema import InputFormat, Message, Net, Structure
-from models.runtime.errors import format_cause
 from models.runtime.precision import save_model
-from models.runtime.session import ExecutionConfig, OnnxSession
+from models.runtime.session import ExecutionConfig, OnnxSession, format_cause
 
 MAX_NET_BYTES = 2**30  # Decompressed. The ONNX file is twice as large, and protobuf allows 2 GiB.
 UNSUPPORTED_STRUCTURES = (

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from common.deadline import Deadline
 from models.network import UnreadableGameError
-from models.runtime.errors import format_cause
-from models.runtime.session import OnnxSession, Tensors
+from models.runtime.session import OnnxSession, Tensors, format_cause
 
 PAST_PREFIX, PRESENT_PREFIX = "past_key_values.", "present."
 INPUT_NAMES = {"input_ids", "attention_mask", "position_ids", "use_cache_branch"}

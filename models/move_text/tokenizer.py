@@ -10,7 +10,7 @@ from common.errors import OneplyError, format_validation_error
 from models.move_text import TOKENIZER_NAME, find_model_directory
 from models.move_text.text import join_moves
 from models.network import UnreadableGameError
-from models.runtime.errors import format_cause
+from models.runtime.session import format_cause
 
 START_TOKENS = ("<s>", "<bos>", "[BOS]", "<|endoftext|>")  # If config.json names none.
 

@@ -8,9 +8,8 @@ from google.protobuf.message import DecodeError
 from onnxruntime.transformers import float16
 from onnxruntime.transformers.onnx_model import OnnxModel
 
-from models.runtime.errors import NetworkLoadError, QuantizationUnsupportedError
 from models.runtime.int8 import quantize_model
-from models.runtime.session import Tensors
+from models.runtime.session import NetworkLoadError, QuantizationUnsupportedError, Tensors
 
 # Older exporters build a norm from the first four, whose variance overflows fp16. The CUDA kernels
 # of LayerNormalization and Softmax accumulate in fp32 by themselves. LogSoftmax is an output.

@@ -1,6 +1,8 @@
 """Runs one ONNX file. The CPU and the GPU differ only in their `ExecutionConfig`."""
 
 import math
+import re
+import textwrap
 import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
@@ -14,7 +16,6 @@ from numpy.typing import NDArray
 
 from common.deadline import Deadline
 from common.errors import OneplyError
-from models.runtime.errors import NetworkLoadError, format_cause
 
 Tensors = dict[str, NDArray[Any]]
 RuntimePrecision = Literal["fp32", "fp16", "int8"]
@@ -29,6 +30,8 @@ _DTYPES = {
     "tensor(int32)": np.int32,
     "tensor(int64)": np.int64,
 }
+
+_MAX_CAUSE_LENGTH = 300
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -205,3 +208,22 @@ def _create_inference_session(
     if provider not in runtime.get_providers():  # It falls back to the CPU silently.
         raise OneplyError("the CUDA 13 and cuDNN 9 libraries did not load")
     return runtime
+
+
+def format_cause(error: BaseException) -> str:
+    """Return one line: ONNX Runtime's cause, without source locations and trailing context."""
+    text = re.sub(r"\S+\.(?:cc|h|cu):\d+ .*?\)(?: const)?(?: \[with .*?\])? ", "", str(error))
+    return textwrap.shorten(text, _MAX_CAUSE_LENGTH)
+
+
+class NetworkLoadError(OneplyError):
+    def __init__(self, path: Path, cause: Exception) -> None:
+        detail = format_cause(cause)
+        super().__init__(
+            f"{path} did not load as an ONNX network ({detail}). If it is truncated, download "
+            "it again. Convert a DeepMind checkpoint with `oneply export`."
+        )
+
+
+class QuantizationUnsupportedError(OneplyError):
+    pass

@@ -15,7 +15,7 @@ from torch import Tensor, nn
 
 from common.errors import OneplyError
 from common.files import write_atomically
-from models.runtime.errors import NetworkLoadError
+from models.runtime.session import NetworkLoadError
 from models.training.model.transformer import Transformer, TransformerConfig
 from models.training.stored_names import decode_keys, get_stored_name
 

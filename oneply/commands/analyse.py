@@ -145,7 +145,7 @@ def _format_position(analysis: PositionAnalysis, engine: Engine) -> Iterator[str
     yield from (f"{8 - index}  {row}" for index, row in enumerate(str(board).splitlines()))
     yield from ("   a b c d e f g h", "")
     side = "White" if board.turn else "Black"
-    details = f"source: {decision.source}; {engine.describe(board, is_analysis=True)}"
+    details = f"source: {decision.source}; {engine.describe_player(board, is_analysis=True)}"
     yield f"{side} plays {board.san(decision.move)} ({details})"
     yield from (f"Line: {board.variation_san(analysis.line)}", "")
     for move in analysis.moves:

@@ -65,7 +65,7 @@ def run_benchmarks(
     from tqdm import tqdm
 
     from lab.bench import Benchmark
-    from models.bundled.sample_positions import sample_positions
+    from models.sample_positions import sample_positions
 
     configs = [build_player_config(flags, uci_flags) for flags in engine_flags.list_combinations()]
     boards, benchmarks = sample_positions(positions), []

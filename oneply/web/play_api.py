@@ -14,9 +14,8 @@ from pydantic import BaseModel, Field
 from common.deadline import Deadline
 from common.errors import OneplyError
 from common.fen import parse_fen, push_uci_move
-from common.settings import list_settings
 from engine.engine import Engine
-from engine.settings import EngineSettings
+from engine.settings import MAX_UCI_ELO, MIN_UCI_ELO
 from engine.time_management import compute_move_time
 from lab.game_runner import TimeControl
 from oneply.output import print_warning
@@ -24,15 +23,12 @@ from oneply.web.broadcast import StateBroadcaster
 from oneply.web.game import Game
 from oneply.web.positions import Json
 
-MIN_ELO, MAX_ELO = next(
-    s.bounds for s in list_settings(EngineSettings()) if s.name == "uci_elo" and s.bounds
-)
 MOVE_OVERHEAD_SECONDS = 0.02
 
 
 class GameOptions(BaseModel):
     color: Literal["white", "black", "random"] = "white"
-    elo: Annotated[int, Field(ge=MIN_ELO, le=MAX_ELO)] = MAX_ELO
+    elo: Annotated[int, Field(ge=MIN_UCI_ELO, le=MAX_UCI_ELO)] = MAX_UCI_ELO
     seconds: Annotated[float, Field(ge=0, le=10_800)] = 0  # 0 is a game without clocks.
     increment: Annotated[float, Field(ge=0, le=180)] = 0
     chess960: bool = False
@@ -56,7 +52,9 @@ class PlayApi:
         self._tasks: list[asyncio.Task[None]] = []
         self._engine_error: str | None = None
         settings = engine.settings
-        self._start_game(GameOptions(elo=settings.elo_limit or MAX_ELO, chess960=settings.chess960))
+        self._start_game(
+            GameOptions(elo=settings.elo_limit or MAX_UCI_ELO, chess960=settings.chess960)
+        )
         app.add_routes(
             [
                 web.post("/api/game/new", self._replace_game),
@@ -155,9 +153,10 @@ class PlayApi:
             self._deadline.expire_in(
                 compute_move_time(remaining, increment, overhead=MOVE_OVERHEAD_SECONDS)
             )
-        decide = partial(self._engine.decide, game.board.copy(), self._deadline)
+        select_move = partial(self._engine.select_move, game.board.copy(), self._deadline)
         try:
-            decision = await asyncio.get_running_loop().run_in_executor(self._executor, decide)
+            loop = asyncio.get_running_loop()
+            decision = await loop.run_in_executor(self._executor, select_move)
         except Exception as error:  # Otherwise the page would wait for a reply forever.
             self._engine_error = f"The engine failed: {error}"
             print_warning(self._engine_error)

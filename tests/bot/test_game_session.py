@@ -27,8 +27,8 @@ class FaultInjectingEngine:
         self.load_count += 1
         return self
 
-    def decide(self, board, deadline):
-        decision = self.engine.decide(board, deadline)
+    def select_move(self, board, deadline):
+        decision = self.engine.select_move(board, deadline)
         return self.faults.pop()(decision) if self.faults else decision
 
     def close(self):

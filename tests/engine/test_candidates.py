@@ -44,7 +44,7 @@ def test_go_infinite_scores_every_move(uci):
 def test_candidates_get_the_same_values_as_in_a_full_batch(make_engine, evaluator):
     engine = make_engine(candidates=3, safeguards=False)
     for board in generate_random_positions(21, 8):
-        evaluation = engine.decide(board).evaluation
+        evaluation = engine.select_move(board).evaluation
         moves = [move for move in evaluation.scored_moves if not board.gives_checkmate(move)]
         expected = evaluator.network.evaluate(board, moves)
         assert [evaluation.values[move] for move in moves] == pytest.approx(expected, abs=1e-5)
@@ -59,13 +59,13 @@ def test_a_forcing_move_is_a_candidate_unless_it_is_far_worse(
     values = np.array([0.5, sacrifice_value, 0.49])
     prior = Prior(values, values, logit(values))
     monkeypatch.setattr(evaluator.network, "compute_prior", lambda *_: prior)
-    assert board.san(make_engine(candidates=1).decide(board, moves=moves).move) == expected
+    assert board.san(make_engine(candidates=1).select_move(board, moves=moves).move) == expected
 
 
 @pytest.mark.parametrize(("clock", "scores_every_move"), [(0, False), (20, True)])
 def test_a_decided_position_scores_every_move_once_it_drifts(make_engine, clock, scores_every_move):
     board = chess.Board(f"4k3/p7/8/8/8/8/PPP5/RQ2K3 w - - {clock} 30")
-    node_count = make_engine(candidates=2).decide(board).evaluation.node_count
+    node_count = make_engine(candidates=2).select_move(board).evaluation.node_count
     assert node_count == (board.legal_moves.count() if scores_every_move else 2)
 
 
@@ -73,12 +73,12 @@ def test_a_move_that_the_draw_rules_lower_does_not_count_as_a_candidate(make_eng
     board = chess.Board("r3k3/pp3pp1/2n4p/8/8/2N2N1P/PP3PP1/R3K3 w - - 10 40")
     engine = make_engine(candidates=1, finisher="off")
     moves = [move for move in board.legal_moves if not board.is_zeroing(move)]
-    first = engine.decide(board, moves=moves)
+    first = engine.select_move(board, moves=moves)
     assert first.evaluation.node_count == 1
     undo = chess.Move(first.move.to_square, first.move.from_square)
     for move in [first.move.uci(), "a8b8", undo.uci(), "b8a8"] * 2:
         board.push_uci(move)
-    second = engine.decide(board, moves=moves)
+    second = engine.select_move(board, moves=moves)
     assert second.move != first.move
     assert second.move in second.evaluation.scored_moves
     assert second.win_probability > 0.6
@@ -88,8 +88,8 @@ def test_the_bundled_network_picks_candidates_for_a_family_without_a_prior(make_
     path = str(get_fixture_path("leela/maia-1900.onnx"))
     maia = MoveEvaluator.load(NetworkOptions(model=path, device="cpu", leela_mode="value"))
     board = make_board("Nf3 Nf6 g3 g6")
-    assert make_engine(maia).decide(board).evaluation.node_count == board.legal_moves.count()
-    decision = make_engine(maia, candidates=3).decide(board)
+    assert make_engine(maia).select_move(board).evaluation.node_count == board.legal_moves.count()
+    decision = make_engine(maia, candidates=3).select_move(board)
     candidates = sort_moves(board.legal_moves, make_engine().estimate_values(board))[:3]
     values = maia.network.score_moves(board, candidates).values
     assert (decision.move, decision.source) == (candidates[values.argmax()], MoveSource.NETWORK)
@@ -113,5 +113,5 @@ def test_no_position_is_scored_twice(make_engine, evaluator, monkeypatch, leela_
     for board in generate_random_positions(8, 30):
         board.halfmove_clock += 20
         row_counts.clear()
-        node_count = engine.decide(board).evaluation.node_count
+        node_count = engine.select_move(board).evaluation.node_count
         assert row_counts == [1, node_count]

@@ -40,7 +40,7 @@ def write_book(path, board, *moves):
 )
 def test_every_move_has_its_tablebase_value(make_engine, fen, is_analysis):
     directory, board = get_fixture_path("data/syzygy"), chess.Board(fen)
-    decision = make_engine(syzygy_path=str(directory)).decide(board, is_analysis=is_analysis)
+    decision = make_engine(syzygy_path=str(directory)).select_move(board, is_analysis=is_analysis)
     with chess.syzygy.open_tablebase(directory) as tables:
         for move in list(board.legal_moves):
             board.push(move)
@@ -61,7 +61,7 @@ def test_wdl_tables_without_dtz_keep_the_win(make_engine, tmp_path):
     for path in get_fixture_path("data/syzygy").glob("K?vK.rtbw"):
         shutil.copy(path, tmp_path)
     stub = StubEvaluator(0.3, e3d3=0.8, e3f4=0.4)
-    decision = make_engine(stub, syzygy_path=str(tmp_path), finisher="off").decide(
+    decision = make_engine(stub, syzygy_path=str(tmp_path), finisher="off").select_move(
         chess.Board(KPK_FEN)
     )
     assert (decision.move.uci(), decision.source) == ("e3f4", MoveSource.TABLEBASE)
@@ -71,30 +71,33 @@ def test_wdl_tables_without_dtz_keep_the_win(make_engine, tmp_path):
 def test_penalties_lower_the_preference_but_not_the_value(make_engine):
     board, move = make_board("Nf3 Nf6 Ng1"), chess.Move.from_uci("f6g8")
     engine = make_engine(StubEvaluator(0.7, f6g8=0.8))
-    decision = engine.decide(board)
+    decision = engine.select_move(board)
     assert (decision.values[move], decision.preferences[move]) == (0.8, pytest.approx(0.74))
-    assert engine.decide(board, is_analysis=True).move == move
+    assert engine.select_move(board, is_analysis=True).move == move
 
 
 def test_analysis_values_a_move_that_allows_a_threefold_as_a_draw(make_engine):
     board = make_board("Qd2 Kh7 Qd1 Kg8 Qe2 Kf8", SHUFFLING_FEN)
-    assert make_engine().decide(board, is_analysis=True).values[board.parse_san("Qd1")] == 0.5
+    assert make_engine().select_move(board, is_analysis=True).values[board.parse_san("Qd1")] == 0.5
 
 
 @pytest.mark.parametrize("clock", [98, 99])
 def test_moves_that_all_draw_keep_the_network_order(make_engine, clock):
     board = chess.Board(f"4k3/8/8/8/8/8/8/R3K3 w - - {clock} 80")
     engine = make_engine(StubEvaluator(0.6, a1a4=0.8, e1d1=0.7))
-    assert engine.decide(board).move.uci() == "a1a4"
-    assert [*map(str, engine.decide(board, is_analysis=True).rank_moves()[:2])] == ["a1a4", "e1d1"]
+    assert engine.select_move(board).move.uci() == "a1a4"
+    assert [*map(str, engine.select_move(board, is_analysis=True).rank_moves()[:2])] == [
+        "a1a4",
+        "e1d1",
+    ]
 
 
 def test_allowing_mate_is_shown_but_only_analysis_avoids_it(make_engine):
     board, engine = make_board("f3 e5"), make_engine(StubEvaluator(0.3, g2g4=0.4))
-    decision = engine.decide(board)
+    decision = engine.select_move(board)
     assert (decision.move.uci(), decision.win_probability) == ("g2g4", 0)
     assert decision.mates[decision.move].move_count == -1
-    assert engine.decide(board, is_analysis=True).rank_moves()[-1] == decision.move
+    assert engine.select_move(board, is_analysis=True).rank_moves()[-1] == decision.move
 
 
 def test_uci_reports_being_mated(uci):
@@ -134,13 +137,13 @@ def test_go_infinite_shows_a_legal_line_of_several_moves(uci):
 def test_book_move_does_not_allow_a_draw_when_ahead(make_engine, tmp_path):
     board = make_board("Nf3 Nf6 Ng1 Ng8 Nf3 Nf6")
     book = write_book(tmp_path / "book.bin", board, "Ng1")
-    assert make_engine(StubEvaluator(0.7), book=book).decide(board).source != MoveSource.BOOK
-    assert make_engine(StubEvaluator(0.3), book=book).decide(board).source == MoveSource.BOOK
+    assert make_engine(StubEvaluator(0.7), book=book).select_move(board).source != MoveSource.BOOK
+    assert make_engine(StubEvaluator(0.3), book=book).select_move(board).source == MoveSource.BOOK
 
 
 def test_book_does_not_reorder_analysis(make_engine, tmp_path):
     book = write_book(tmp_path / "book.bin", chess.Board(), "h4")
-    decision = make_engine(StubEvaluator(0.4, d2d4=0.6), book=book).decide(
+    decision = make_engine(StubEvaluator(0.4, d2d4=0.6), book=book).select_move(
         chess.Board(), is_analysis=True
     )
     assert decision.move.uci() == decision.rank_moves()[0].uci() == "d2d4"
@@ -164,7 +167,7 @@ def test_invalid_book_is_an_error(make_engine, tmp_path, content):
 )
 def test_analysis_of_a_solved_endgame_agrees_with_syzygy_and_ends_in_mate(make_engine, fen):
     board, engine = chess.Board(fen), make_engine()
-    decision = engine.decide(board, is_analysis=True)
+    decision = engine.select_move(board, is_analysis=True)
     line = engine.build_variation(board, decision, decision.move)
     move_count = decision.mates[decision.move].move_count
     assert move_count == min((m.move_count for m in decision.mates.values()), key=lambda n: -1 / n)
@@ -202,7 +205,9 @@ def test_solved_endgames_agree_with_syzygy_near_the_fifty_move_limit(make_engine
             for margin, expected in ((2, float(dtz > 0)), (-2, 0.5)):
                 board.halfmove_clock = 100 - abs(dtz) - margin
                 for deadline, is_analysis in ((None, True), (Deadline(600), False)):
-                    value = engine.decide(board, deadline, is_analysis=is_analysis).win_probability
+                    value = engine.select_move(
+                        board, deadline, is_analysis=is_analysis
+                    ).win_probability
                     if is_analysis or dtz > 0:  # In play, the loser need not find the best defence.
                         assert value == pytest.approx(expected, abs=0.002), board.fen()
                         results.add(expected)
@@ -229,7 +234,7 @@ def test_uci_shows_no_chance_of_an_impossible_result(uci, fen, expected):
 @pytest.mark.parametrize("fen", ["8/8/8/8/8/8/k6K/2R5 w", "8/8/8/8/2k5/8/8/K6R w"])
 def test_mate_line_never_passes_a_third_occurrence(make_engine, fen):
     engine, board = make_engine(StubEvaluator(0.95)), chess.Board(fen)
-    decision = engine.decide(board, is_analysis=True)
+    decision = engine.select_move(board, is_analysis=True)
     line = engine.build_variation(board, decision, decision.move)[:4]
     undo = [chess.Move(move.to_square, move.from_square) for move in line]
     board = make_board(" ".join(map(str, line)), fen)
@@ -241,7 +246,7 @@ def test_mate_line_never_passes_a_third_occurrence(make_engine, fen):
     for move in [*detour_undo, *undo[2:], *undo[:2]]:
         board.push_uci(move.uci())
     assert board.board_fen() == fen.split()[0]
-    decision = engine.decide(board, is_analysis=True)
+    decision = engine.select_move(board, is_analysis=True)
     assert decision.win_probability > 0.99
     for move in decision.mates:
         final_board = board.copy()

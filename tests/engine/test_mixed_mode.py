@@ -11,12 +11,12 @@ from common.deadline import Deadline
 from common.score_conversion import convert_to_centipawns
 from engine.decision import MoveSource
 from engine.evaluator import MoveEvaluator
-from engine.latency import LatencyEstimate
-from models.bundled.sample_positions import sample_positions
+from engine.time_management import LatencyEstimate
 from models.factory import open_network
 from models.loader import load_network
 from models.options import NetworkOptions
 from models.runtime.session import ExecutionConfig
+from models.sample_positions import sample_positions
 from tests.support import T1_FILE, get_fixture_path, make_board, run_oneply_json
 
 pytestmark = pytest.mark.slow
@@ -56,7 +56,9 @@ def test_json_keeps_the_uncalibrated_values_apart():
 
 def test_a_move_takes_at_most_eight_rows_on_average(make_engine, t1):
     engine = make_engine(t1)
-    counts = [engine.decide(board).evaluation.node_count for board in sample_positions(32, seed=5)]
+    counts = [
+        engine.select_move(board).evaluation.node_count for board in sample_positions(32, seed=5)
+    ]
     assert 3 < 1 + np.mean(counts) <= 8
 
 
@@ -65,7 +67,7 @@ def test_the_clock_sets_the_number_of_candidates(make_engine, t1, monkeypatch):
     monkeypatch.setattr("engine.evaluator.MAX_OVERTIME_SECONDS", 5000)
     monkeypatch.setattr("engine.evaluator.MAX_UNINTERRUPTED_SECONDS", 10_000)
     engine = make_engine(t1)
-    decisions = [engine.decide(QUIET_BOARD, Deadline(s)) for s in (0, 5500, math.inf, 600_000)]
+    decisions = [engine.select_move(QUIET_BOARD, Deadline(s)) for s in (0, 5500, math.inf, 600_000)]
     assert [decision.evaluation.node_count for decision in decisions] == [1, 4, 8, 16]
     assert {decision.source for decision in decisions} == {MoveSource.NETWORK}
     estimates = engine.estimate_values(QUIET_BOARD)
@@ -75,14 +77,14 @@ def test_the_clock_sets_the_number_of_candidates(make_engine, t1, monkeypatch):
 def test_analysis_agrees_with_play_over_every_move(make_engine, t1):
     engine = make_engine(t1, candidates=0)
     for board in sample_positions(3, seed=6):
-        assert engine.decide(board, is_analysis=True).move == engine.decide(board).move
+        assert engine.select_move(board, is_analysis=True).move == engine.select_move(board).move
 
 
 def test_the_values_correct_the_policy(make_engine, t1):
     engine = make_engine(t1, safeguards=False)
     board = chess.Board("8/8/R7/7p/6pP/6P1/2r1k2K/8 b - - 14 67")
     assert board.san(max(board.legal_moves, key=engine.estimate_values(board).get)) != "Kf3+"
-    assert board.san(engine.decide(board).move) == "Kf3+"
+    assert board.san(engine.select_move(board).move) == "Kf3+"
 
 
 def test_bound_buffers_score_every_move_and_the_policy_in_one_batch(monkeypatch):

@@ -81,10 +81,10 @@ def test_adjusted_values_rank_moves_by_utility():
 def test_profile_changes_the_move_but_not_the_values(make_engine):
     evaluator = StubEvaluator(0.3, d2d3=0.55, c4f7=0.52)
     board, engine = make_board(ITALIAN), make_engine(evaluator, profile=write_profile(sacrifice=3))
-    decision, plain = engine.decide(board), make_engine(evaluator).decide(board)
+    decision, plain = engine.select_move(board), make_engine(evaluator).select_move(board)
     assert (plain.move.uci(), decision.move.uci(), decision.source) == ("d2d3", "c4f7", "network")
     assert decision.values == plain.values
-    assert engine.decide(board, is_analysis=True).move == plain.move
+    assert engine.select_move(board, is_analysis=True).move == plain.move
 
 
 @pytest.mark.parametrize(
@@ -100,7 +100,7 @@ def test_profile_changes_the_move_but_not_the_values(make_engine):
 )
 def test_profile_does_not_override_the_rules(make_engine, moves, values, weights, expected):
     engine = make_engine(StubEvaluator(0.2, **values), profile=write_profile(**weights))
-    assert engine.decide(make_board(moves)).move.uci() == expected
+    assert engine.select_move(make_board(moves)).move.uci() == expected
 
 
 @pytest.mark.parametrize(

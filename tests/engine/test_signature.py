@@ -47,7 +47,7 @@ def test_moves_match_the_signature(name):
     engine = Engine.load(EngineSettings(model=model, device="cpu", threads=1, **settings))
     signature = json.loads(SIGNATURE_PATH.read_text())
     positions = list_positions(signature["games"])[::step]
-    decisions = [engine.decide(board, **arguments) for board in positions]
+    decisions = [engine.select_move(board, **arguments) for board in positions]
     moves = [f"{decision.move} {decision.source}" for decision in decisions]
     if os.environ.get("ONEPLY_UPDATE_SIGNATURE"):
         SIGNATURE_PATH.write_text(json.dumps(signature | {name: moves}, indent=0) + "\n")

@@ -27,18 +27,18 @@ def test_move_frequencies_follow_the_network_values(make_engine):
     temperature = BUNDLED_TEMPERATURES[800]
     second_value = 1 / (1 + math.exp(temperature * math.log(3)))  # A third of the best's weight.
     engine = make_engine(StubEvaluator(1e-6, e2e4=0.5, d2d4=second_value), uci_elo=800)
-    counts = Counter(engine.decide(chess.Board()).move.uci() for _ in range(600))
+    counts = Counter(engine.select_move(chess.Board()).move.uci() for _ in range(600))
     assert counts.keys() == {"e2e4", "d2d4"}
     assert counts["d2d4"] / 600 == pytest.approx(0.25, abs=0.1)
 
 
 def test_the_limit_changes_no_value_no_mate_and_no_analysis(make_engine):
     limited, board = make_engine(uci_elo=800, variety=50), make_board("e4 e5")
-    expected = make_engine().decide(board, is_analysis=True)
+    expected = make_engine().select_move(board, is_analysis=True)
     for _ in range(3):
-        assert limited.decide(board, multipv=2).values == pytest.approx(expected.values)
-        assert limited.decide(board, is_analysis=True).move == expected.move
-    assert limited.decide(make_board("f3 e5 g4")).source == MoveSource.FORCED
+        assert limited.select_move(board, multipv=2).values == pytest.approx(expected.values)
+        assert limited.select_move(board, is_analysis=True).move == expected.move
+    assert limited.select_move(make_board("f3 e5 g4")).source == MoveSource.FORCED
     assert limited.model_name == "bundled (UCI_Elo 800)"
 
 
@@ -56,15 +56,15 @@ def test_installed_network_plays_the_levels_above_the_bundled(make_engine, model
     path = str(get_fixture_path("leela/tinygyal-8.pb.gz"))
     engine = make_engine(MoveEvaluator.load(NetworkOptions(model=path)), model=model, uci_elo=elo)
     assert engine.model_name == expected
-    moves = {engine.decide(make_board("Nf3 Nf6")).move for _ in range(60)}
+    moves = {engine.select_move(make_board("Nf3 Nf6")).move for _ in range(60)}
     assert (len(moves) > 1) == (elo < MAX_UCI_ELO)
 
 
 def test_level_above_the_network_is_full_strength(make_engine):
     engine = make_engine(uci_elo=1900)
     assert (engine.model_name, engine.elo_limit, engine.max_elo) == ("bundled", None, 1700)
-    assert {engine.decide(chess.Board()).move for _ in range(10)} == {
-        make_engine().decide(chess.Board()).move
+    assert {engine.select_move(chess.Board()).move for _ in range(10)} == {
+        make_engine().select_move(chess.Board()).move
     }
 
 

@@ -43,7 +43,7 @@ def test_bundled_prior_selects_the_moves_that_fit_the_deadline(
     make_engine, evaluator, slow_network
 ):
     engine = make_engine(MoveEvaluator(slow_network, evaluator.network))
-    decision = engine.decide(BOARD, Deadline(6.5 * HOUR))
+    decision = engine.select_move(BOARD, Deadline(6.5 * HOUR))
     assert len(slow_network.evaluated_moves) == 5
     assert BOARD.san(slow_network.evaluated_moves[0]) == "Nxg5"
     assert (decision.move, decision.source) == (
@@ -51,15 +51,15 @@ def test_bundled_prior_selects_the_moves_that_fit_the_deadline(
         MoveSource.FALLBACK,
     )
 
-    decision = engine.decide(BOARD, Deadline(HOUR))
+    decision = engine.select_move(BOARD, Deadline(HOUR))
     assert (BOARD.san(decision.move), decision.source) == ("Nxg5", MoveSource.FALLBACK)
 
-    assert engine.decide(BOARD, Deadline(100 * HOUR)).source == MoveSource.NETWORK
+    assert engine.select_move(BOARD, Deadline(100 * HOUR)).source == MoveSource.NETWORK
     assert len(slow_network.evaluated_moves) == BOARD.legal_moves.count()
 
 
 def test_expired_deadline_uses_the_single_row_evaluation(make_engine):
-    decision = make_engine().decide(BOARD, Deadline(0))
+    decision = make_engine().select_move(BOARD, Deadline(0))
     assert (BOARD.san(decision.move), decision.source) == ("Nxg5", MoveSource.FALLBACK)
 
 

@@ -8,7 +8,7 @@ import pytest
 from onnx import helper
 from onnx.numpy_helper import from_array
 
-from models.deepmind.tokenizer import ACTION_INDEX_BY_MOVE, tokenize_position
+from models.deepmind.network import ACTION_INDEX_BY_MOVE, tokenize_position
 from models.factory import open_network
 from models.runtime.session import ExecutionConfig
 from tests.support import (

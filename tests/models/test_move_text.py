@@ -125,8 +125,8 @@ def test_uci_plays_the_policy_and_explains_a_fallback(tmp_path, uci):
 def test_context_that_config_overstates_gives_a_fallback(tmp_path, caplog):
     (write_random_gpt2(tmp_path, context_length=16) / "config.json").unlink()
     engine = Engine.load(EngineSettings(model=str(tmp_path)))
-    assert engine.decide(make_board("e4")).source == "network"
-    assert engine.decide(make_board(BOTH_CASTLINGS)).source == "fallback"
+    assert engine.select_move(make_board("e4")).source == "network"
+    assert engine.select_move(make_board(BOTH_CASTLINGS)).source == "fallback"
     assert "the model failed" in caplog.messages[-1]
 
 

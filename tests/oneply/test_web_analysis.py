@@ -6,7 +6,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.oneply.web_support import (
-    HOSTILE_TEXT,
+    HTML_INJECTION_TEXT,
     click_button,
     drag_piece,
     expect_no_overflow,
@@ -27,11 +27,11 @@ DRILLS = f"""
 [Concept "fork"]
 [Drill "study"]
 
-1. Nd6+ {{ {HOSTILE_TEXT} }} (1. h3 {{ It lost 40%. }}) 1... Kd7 2. Nxb5 *
+1. Nd6+ {{ {HTML_INJECTION_TEXT} }} (1. h3 {{ It lost 40%. }}) 1... Kd7 2. Nxb5 *
 
 [SetUp "1"]
 [FEN "r2r2k1/5ppp/8/8/8/8/5PPP/6K1 b - - 0 1"]
-[Concept "{HOSTILE_TEXT}"]
+[Concept "{HTML_INJECTION_TEXT}"]
 [Drill "test"]
 
 1... Rd1# *
@@ -102,7 +102,7 @@ def test_fen_is_ranked_and_bad_input_names_its_cause(load_text, page):
 
 
 def test_file_keeps_names_and_comments_as_text(load_text, page, tmp_path):
-    name = f"Réti {HOSTILE_TEXT}" + "W" * 200
+    name = f"Réti {HTML_INJECTION_TEXT}" + "W" * 200
     game = f'[White "{name}"]\n[Event "{name}"]\n\n1. e4 {{ {name} [%clk 0:01:00] }} -- 2. d4 *\n\n'
     (tmp_path / "games.pgn").write_text(f"{game}1. Ke2 *\n\n1. c4 *\n", "utf-16", newline="\r\n")
     page.set_viewport_size({"width": 320, "height": 640})
@@ -132,7 +132,7 @@ def test_quiz_grades_first_attempts_and_scores_by_group(page, tmp_path):
         drag_piece(page, "e4", "f6")
         expect_status(page, "Wrong")
         expect(page.locator("#drill-answer dd")).to_have_text(
-            [f"Nd6+ Kd7 Nxb5{HOSTILE_TEXT}", "Nf6+", "h3It lost 40%."]
+            [f"Nd6+ Kd7 Nxb5{HTML_INJECTION_TEXT}", "Nf6+", "h3It lost 40%."]
         )
         click_button(page, "Next drill")
         drag_piece(page, "a8", "a1")  # Another checkmate than the solution.
@@ -140,7 +140,7 @@ def test_quiz_grades_first_attempts_and_scores_by_group(page, tmp_path):
         page.reload()
         type_move(page, "Nd6")
         expect(scores.first.locator("td")).to_have_text(["0 of 1", "1 of 1", "0"])
-        expect(scores.locator("th")).to_have_text(["fork", HOSTILE_TEXT, "Total"])
+        expect(scores.locator("th")).to_have_text(["fork", HTML_INJECTION_TEXT, "Total"])
         click_button(page, "Reset score")
         click_button(page, "Show solution")
         expect_status(page, "Solution shown")

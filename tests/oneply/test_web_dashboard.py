@@ -14,7 +14,7 @@ from playwright.sync_api import expect
 from bot.local_server.users import User
 from tests.bot.harness import BotHarness
 from tests.oneply.web_support import (
-    HOSTILE_TEXT,
+    HTML_INJECTION_TEXT,
     expect_no_overflow,
     expect_piece,
     expect_status,
@@ -53,11 +53,12 @@ def test_games_are_selectable_and_a_stalled_dashboard_delays_no_move(page, tmp_p
             page.goto(bot.url)
             expect(page.locator("#status")).to_contain_text("is online")
             games = [
-                harness.start_game(User(name, is_bot=False)) for name in ("First", HOSTILE_TEXT)
+                harness.start_game(User(name, is_bot=False))
+                for name in ("First", HTML_INJECTION_TEXT)
             ]
             harness.wait_for_plies(games[1], 1)
-            page.get_by_role("button", name=HOSTILE_TEXT).click()
-            expect(page.locator("#top-player .name")).to_have_text(HOSTILE_TEXT)
+            page.get_by_role("button", name=HTML_INJECTION_TEXT).click()
+            expect(page.locator("#top-player .name")).to_have_text(HTML_INJECTION_TEXT)
             move = games[1].board.peek()
             piece = "knight" if move.from_square < 8 else "pawn"
             expect_piece(page, move.uci()[2:], f"white {piece}")

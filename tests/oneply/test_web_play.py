@@ -32,15 +32,15 @@ import pathlib, sys, time
 from engine.engine import Engine
 from oneply.cli import main
 
-def decide(*arguments, decide=Engine.decide, **options):
+def select_move(*arguments, original=Engine.select_move, **options):
     pathlib.Path("started").touch()
     while pathlib.Path("block").exists():
         time.sleep(0.01)
     if pathlib.Path("fail").exists():
         raise RuntimeError("injected fault")
-    return decide(*arguments, **options)
+    return original(*arguments, **options)
 
-Engine.decide = decide
+Engine.select_move = select_move
 sys.exit(main(["play", "--no-browser", "--port", "0"]))
 """
 
@@ -182,7 +182,7 @@ def test_thinking_switch_shows_every_move_with_the_engine_values(open_game, page
     expect(page.locator("#arrows path")).to_have_count(0)
     page.get_by_role("switch").check()
     board = download_game(page).end().board()
-    decision = make_engine().decide(board, is_analysis=True)
+    decision = make_engine().select_move(board, is_analysis=True)
     values = {move: decision.values[move] for move in decision.rank_moves()}
     expect(page.locator("#ranking b")).to_have_text([board.san(move) for move in values])
     expect(page.locator("#ranking span").first).to_have_text(f"{max(values.values()):.1%}")

@@ -9,7 +9,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from tests.support import ONEPLY, TIMEOUT_SECONDS, skip_or_fail
 
-HOSTILE_TEXT = "<img src=x onerror=alert(1)><b>bold</b>"
+HTML_INJECTION_TEXT = "<img src=x onerror=alert(1)><b>bold</b>"
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import chess
 
 from engine.decision import DRAW_VALUE, Decision, Mate, MoveSource, sort_moves
 from engine.safeguards.base import MoveRequest, Safeguard
-from engine.safeguards.finisher.endgame_probe import find_shortest_wins
+from engine.safeguards.finisher.endgames import find_shortest_wins
 from engine.safeguards.finisher.mate_search import find_mate
 from engine.safeguards.finisher.quiescence import QuiescenceSearch
 

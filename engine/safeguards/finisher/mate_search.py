@@ -4,8 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import chess
 
-from engine.safeguards.attacks import get_bishop_attacks, get_rook_attacks
-from engine.safeguards.draw_rules import is_drawn
+from engine.safeguards.draw_rules import get_bishop_attacks, get_rook_attacks, is_drawn
 
 MAX_MATE_MOVES = 5
 

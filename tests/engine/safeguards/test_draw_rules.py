@@ -5,7 +5,7 @@ from engine.decision import MoveSource
 from engine.safeguards import draw_rules
 from engine.safeguards.draw_rules import RuleOutcomes
 from engine.safeguards.finisher.builtin import is_won
-from models.bundled.sample_positions import sample_positions
+from models.sample_positions import sample_positions
 from tests.support import StubEvaluator, generate_random_positions, make_board
 
 REPEATING_MOVES = "Nf3 Nf6 Ng1 Ng8 "
@@ -28,12 +28,12 @@ MOVES_THAT_ALLOW_A_DRAW = {
 @pytest.mark.parametrize("rule", DRAWING_MOVES)
 def test_drawing_move_is_avoided_when_ahead_and_selected_when_behind(make_engine, rule, safeguards):
     board, move = DRAWING_MOVES[rule]
-    ahead = make_engine(StubEvaluator(0.7, **{move: 0.8}), safeguards=safeguards).decide(board)
+    ahead = make_engine(StubEvaluator(0.7, **{move: 0.8}), safeguards=safeguards).select_move(board)
     assert (ahead.move.uci() != move, ahead.source) == (True, MoveSource.REPETITION)
     assert ahead.values[chess.Move.from_uci(move)] == 0.5
     draws = RuleOutcomes(board, board.legal_moves).terminal_values
     stub = StubEvaluator(0.3, **{draw.uci(): 0.1 for draw in draws})
-    behind = make_engine(stub, safeguards=safeguards).decide(board)
+    behind = make_engine(stub, safeguards=safeguards).select_move(board)
     assert (behind.win_probability, behind.source) == (0.5, MoveSource.REPETITION)
     assert behind.move in draws
 
@@ -46,7 +46,7 @@ def test_move_that_allows_a_draw_has_at_most_the_draw_value(make_engine, rule):
     def get_value(network_value, **settings):
         return (
             make_engine(StubEvaluator(0.1, **{uci: network_value}), **settings)
-            .decide(board)
+            .select_move(board)
             .values[move]
         )
 
@@ -57,20 +57,22 @@ def test_move_that_allows_a_draw_has_at_most_the_draw_value(make_engine, rule):
 
 def test_a_second_occurrence_is_avoided_only_when_ahead_and_at_a_small_cost(make_engine):
     board = make_board("Nf3 Nf6 Ng1")
-    assert make_engine(StubEvaluator(0.75, f6g8=0.8)).decide(board).move.uci() != "f6g8"
-    assert make_engine(StubEvaluator(0.7, f6g8=0.8)).decide(board).move.uci() == "f6g8"
-    assert make_engine(StubEvaluator(0.3, f6g8=0.4)).decide(board).move.uci() == "f6g8"
+    assert make_engine(StubEvaluator(0.75, f6g8=0.8)).select_move(board).move.uci() != "f6g8"
+    assert make_engine(StubEvaluator(0.7, f6g8=0.8)).select_move(board).move.uci() == "f6g8"
+    assert make_engine(StubEvaluator(0.3, f6g8=0.4)).select_move(board).move.uci() == "f6g8"
 
 
 @pytest.mark.parametrize(("clock", "move"), [(10, "a1b1"), (70, "a2a3")])
 def test_zeroing_move_is_preferred_as_the_halfmove_clock_grows(make_engine, clock, move):
     board = chess.Board(f"4k3/p7/8/8/8/8/P7/R3K3 w - - {clock} 80")
-    assert make_engine(StubEvaluator(0.4, a1b1=0.85, a2a3=0.8)).decide(board).move.uci() == move
+    assert (
+        make_engine(StubEvaluator(0.4, a1b1=0.85, a2a3=0.8)).select_move(board).move.uci() == move
+    )
 
 
 def test_mate_overrides_the_fifty_move_rule_and_the_network(make_engine):
     board = chess.Board("6k1/5ppp/8/8/8/8/8/R3K3 w - - 99 80")
-    decision = make_engine(StubEvaluator(0.9, a1a8=0.0), safeguards=False).decide(board)
+    decision = make_engine(StubEvaluator(0.9, a1a8=0.0), safeguards=False).select_move(board)
     assert (decision.move.uci(), decision.source, decision.win_probability) == (
         "a1a8",
         MoveSource.FORCED,
@@ -82,10 +84,10 @@ def test_safeguards_change_no_other_move(make_engine):
     guarded, unguarded = make_engine(), make_engine(safeguards=False)
     compared_count = 0
     for board in sample_positions(120, seed=1):
-        decision = unguarded.decide(board)
+        decision = unguarded.select_move(board)
         approaches_draw = RuleOutcomes(board, [decision.move]).approaches_draw(decision.move)
         if not approaches_draw and not is_won(board, decision):
-            guarded_decision = guarded.decide(board)
+            guarded_decision = guarded.select_move(board)
             assert (guarded_decision.move, guarded_decision.source) == (
                 decision.move,
                 decision.source,

@@ -49,7 +49,7 @@ def play_out_won_position(engine, material, seed):
         winner, sources = board.turn, set()
         while not is_game_over(board):
             if board.turn == winner:
-                decision = engine.decide(board)
+                decision = engine.select_move(board)
                 sources.add(decision.source)
             board.push(
                 decision.move if board.turn == winner else select_longest_defense(tables, board)
@@ -74,7 +74,7 @@ def test_finisher_mates_a_perfect_defender_with_constant_network_values(
 def test_bundled_network_mates_a_bare_king(make_engine, fen):
     engine, board = make_engine(), chess.Board(fen)
     while not is_game_over(board):
-        board.push(engine.decide(board).move)
+        board.push(engine.select_move(board).move)
     assert board.is_checkmate()
     assert len(board.move_stack) < 2 * 16
 
@@ -85,24 +85,32 @@ def test_solved_endgame_is_won_even_if_the_network_doubts_it(make_engine):
 
 def test_finisher_acts_only_in_decided_positions(make_engine):
     board = chess.Board("r5k1/5ppp/8/8/8/8/4RPPP/4R1K1 w - - 0 1")
-    assert make_engine(StubEvaluator(0.5, h2h3=0.9)).decide(board).move.uci() == "h2h3"
+    assert make_engine(StubEvaluator(0.5, h2h3=0.9)).select_move(board).move.uci() == "h2h3"
     assert (
-        make_engine(StubEvaluator(0.5, h2h3=0.95), finisher="off").decide(board).move.uci()
+        make_engine(StubEvaluator(0.5, h2h3=0.95), finisher="off").select_move(board).move.uci()
         == "h2h3"
     )
-    decision = make_engine(StubEvaluator(0.5, h2h3=0.95)).decide(board)
+    decision = make_engine(StubEvaluator(0.5, h2h3=0.95)).select_move(board)
     assert board.variation_san(decision.mates[decision.move].line) == "1. Re8+ Rxe8 2. Rxe8#"
 
 
 def test_progress_selects_only_among_moves_within_the_value_tolerance(make_engine):
     board = chess.Board("6k1/5pp1/7p/n7/8/8/5PPP/R2Q2K1 w - - 8 30")
-    assert make_engine(StubEvaluator(0.5, h2h3=0.98, a1a5=0.975)).decide(board).move.uci() == "a1a5"
-    assert make_engine(StubEvaluator(0.5, h2h3=0.98, a1a5=0.9)).decide(board).move.uci() == "h2h3"
+    assert (
+        make_engine(StubEvaluator(0.5, h2h3=0.98, a1a5=0.975)).select_move(board).move.uci()
+        == "a1a5"
+    )
+    assert (
+        make_engine(StubEvaluator(0.5, h2h3=0.98, a1a5=0.9)).select_move(board).move.uci() == "h2h3"
+    )
 
 
 def test_progress_waits_until_the_network_drifts(make_engine):
     board = chess.Board("6k1/5pp1/7p/n7/8/8/5PPP/R2Q2K1 w - - 7 30")
-    assert make_engine(StubEvaluator(0.5, h2h3=0.98, a1a5=0.975)).decide(board).move.uci() == "h2h3"
+    assert (
+        make_engine(StubEvaluator(0.5, h2h3=0.98, a1a5=0.975)).select_move(board).move.uci()
+        == "h2h3"
+    )
 
 
 def test_progress_prefers_the_moves_left_head_to_its_search(make_engine, monkeypatch):
@@ -115,7 +123,7 @@ def test_progress_prefers_the_moves_left_head_to_its_search(make_engine, monkeyp
         return Scores.from_values(values)._replace(moves_left=plies)
 
     monkeypatch.setattr(evaluator.network, "score_moves", score_moves)
-    decision = make_engine(evaluator).decide(board)
+    decision = make_engine(evaluator).select_move(board)
     assert (decision.move.uci(), decision.source) == ("d1d7", MoveSource.FINISHER)
 
 
@@ -156,7 +164,7 @@ def test_finisher_move_does_not_depend_on_earlier_games(make_engine):
 
 def test_expired_deadline_still_gives_a_legal_move(make_engine):
     board = chess.Board("8/8/8/3k4/8/8/8/KBN5 w - - 0 1")
-    assert make_engine().decide(board, Deadline(0)).move in board.legal_moves
+    assert make_engine().select_move(board, Deadline(0)).move in board.legal_moves
 
 
 @pytest.mark.parametrize(
@@ -174,7 +182,7 @@ def test_tablebase_wins_regardless_of_the_network_values(make_engine, material, 
 def test_tablebase_value_depends_on_the_halfmove_clock(make_engine, clock, expected):
     engine = make_engine(syzygy_path=str(get_fixture_path("data/syzygy")))
     assert (
-        engine.decide(chess.Board(f"8/8/8/4k3/8/8/8/KR6 w - - {clock} 80")).win_probability
+        engine.select_move(chess.Board(f"8/8/8/4k3/8/8/8/KR6 w - - {clock} 80")).win_probability
         == expected
     )
 
@@ -183,21 +191,24 @@ def test_corrupt_table_is_reported_and_disabled(make_engine, tmp_path, caplog):
     for name in ("KRvK.rtbw", "KRvK.rtbz"):
         (tmp_path / name).write_bytes(b"x" * 80)
     engine = make_engine(syzygy_path=str(tmp_path))
-    assert engine.decide(chess.Board("8/8/8/4k3/8/8/8/KR6 w - - 0 1")).source == MoveSource.FINISHER
+    assert (
+        engine.select_move(chess.Board("8/8/8/4k3/8/8/8/KR6 w - - 0 1")).source
+        == MoveSource.FINISHER
+    )
     assert "corrupt" in caplog.messages[0]
 
 
 def test_network_plays_once_the_position_is_out_of_book(make_engine):
     engine = make_engine(book=str(get_fixture_path("data/book.bin")))
-    assert engine.decide(chess.Board()).source == MoveSource.BOOK
-    assert engine.decide(make_board("a4 h5 Ra3 Rh6")).source == MoveSource.NETWORK
+    assert engine.select_move(chess.Board()).source == MoveSource.BOOK
+    assert engine.select_move(make_board("a4 h5 Ra3 Rh6")).source == MoveSource.NETWORK
 
 
 def test_variety_stays_near_the_best_move_and_in_the_opening(make_engine):
     engine = make_engine(StubEvaluator(0.4, e2e4=0.55, d2d4=0.548, c2c4=0.53), variety=10)
-    assert {engine.decide(chess.Board()).move.uci() for _ in range(60)} == {"e2e4", "d2d4"}
+    assert {engine.select_move(chess.Board()).move.uci() for _ in range(60)} == {"e2e4", "d2d4"}
     later = chess.Board(chess.STARTING_FEN.replace("0 1", "0 20"))
-    assert {engine.decide(later).move.uci() for _ in range(30)} == {"e2e4"}
+    assert {engine.select_move(later).move.uci() for _ in range(30)} == {"e2e4"}
 
 
 def test_stockfish_selects_only_above_the_minimum_win_probability(make_engine, monkeypatch):
@@ -206,7 +217,7 @@ def test_stockfish_selects_only_above_the_minimum_win_probability(make_engine, m
 
     def get_source(stub, fen):
         engine = make_engine(stub, finisher="stockfish", stockfish_path=require_stockfish())
-        return engine.decide(chess.Board(fen)).source
+        return engine.select_move(chess.Board(fen)).source
 
     assert get_source(CONSTANT_EVALUATOR, THREE_QUEENS_FEN) == MoveSource.STOCKFISH
     assert get_source(StubEvaluator(0.98), THREE_QUEENS_FEN) == MoveSource.FINISHER
@@ -225,7 +236,7 @@ def test_builtin_finisher_replaces_a_failed_stockfish(make_engine, signal_number
     )
     (child,) = set(psutil.Process().children()) - set(before)
     os.kill(child.pid, signal_number)
-    assert engine.decide(chess.Board(THREE_QUEENS_FEN)).source == MoveSource.FINISHER
+    assert engine.select_move(chess.Board(THREE_QUEENS_FEN)).source == MoveSource.FINISHER
     assert "Using the built-in finisher" in caplog.messages[0]
     wait_until(lambda: not child.is_running())
 

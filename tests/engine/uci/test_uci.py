@@ -174,7 +174,8 @@ def test_mutated_fen_is_playable_or_rejected(make_engine):
             rejected_count += 1
         else:
             assert (
-                not any(mutated.legal_moves) or engine.decide(mutated).move in mutated.legal_moves
+                not any(mutated.legal_moves)
+                or engine.select_move(mutated).move in mutated.legal_moves
             )
     assert 50 < rejected_count < 190
 

@@ -1,11 +1,13 @@
-"""Seeded, plausible games from the bundled network, for timings, checks and openings."""
+"""Positions for calibration, checks, timings and openings: seeded games, and a labelled file."""
 
 import itertools
 from collections.abc import Iterator
+from pathlib import Path
 
 import chess
 import numpy as np
 
+from common.sampling import sample_index
 from models.bundled import BUNDLED_WEIGHTS
 from models.bundled.network import BundledActionValueNetwork
 from models.runtime.session import ExecutionConfig, OnnxSession
@@ -20,8 +22,7 @@ def sample_games(plies: int, seed: int = 0) -> Iterator[chess.Board]:
     while True:
         board = chess.Board()
         while board.ply() < plies and (moves := list(board.legal_moves)):
-            noise = rng.gumbel(size=len(moves)) * TEMPERATURE
-            board.push(moves[np.argmax(network.evaluate(board, moves) + noise)])
+            board.push(moves[sample_index(network.evaluate(board, moves), TEMPERATURE, rng)])
         if not board.is_game_over():
             yield board
 
@@ -38,3 +39,13 @@ def sample_positions(count: int, seed: int = 0) -> list[chess.Board]:
                     yield board.copy()
 
     return list(itertools.islice(generate_positions(), count))
+
+
+def read_labelled_positions() -> list[tuple[chess.Board, int]]:
+    """Return positions from level to won, with Stockfish's centipawns for the side to move.
+
+    `python -m benchmarks.calibration_positions` made the file.
+    """
+    lines = Path(__file__).with_suffix(".epd").read_text().splitlines()
+    entries = map(chess.Board.from_epd, lines)
+    return [(board, int(str(operations["ce"]))) for board, operations in entries]
