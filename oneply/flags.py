@@ -31,10 +31,16 @@ def parse_with(parse: Callable[[str], object], metavar: str) -> Parameter:
     return Parameter(converter=convert, metavar=metavar, n_tokens=1, accepts_keys=False)
 
 
-def limit_integer(minimum: int, maximum: int = 10**18, metavar: str = "N") -> Parameter:
+def _parse_integer(text: str) -> int:
     """cyclopts' own converter would round 2.7."""
+    if not re.fullmatch(r"-?\d{1,30}", text):
+        raise ValueError(f"takes an integer, not {text!r}")
+    return int(text)
+
+
+def limit_integer(minimum: int, maximum: int = 10**18, metavar: str = "N") -> Parameter:
     validator = Parameter(validator=Number(gte=minimum, lte=maximum))
-    return Parameter.combine(parse_with(int, metavar), validator)
+    return Parameter.combine(parse_with(_parse_integer, metavar), validator)
 
 
 def parse_output_path(text: str) -> Path:

@@ -7,6 +7,7 @@ from typing import Annotated
 
 from cyclopts import Parameter
 
+from engine.settings import MIN_UCI_ELO
 from oneply.flags import FILE_PARAMETER, NO_ENGINE_FLAGS, PORT_PARAMETER, EngineFlags
 from oneply.output import print_lines, print_warning
 
@@ -37,7 +38,7 @@ def serve_page(
     from oneply.web.analysis_api import AnalysisApi
     from oneply.web.drills_api import DrillsApi, read_drills
     from oneply.web.listener import get_url, open_listener
-    from oneply.web.play_api import MAX_ELO, MIN_ELO, PlayApi
+    from oneply.web.play_api import PlayApi
     from oneply.web.server import create_app, run_app
 
     async def announce_url(_: object) -> None:
@@ -56,8 +57,8 @@ def serve_page(
         app = create_app(
             {
                 "views": ["drills", "play", "analyse"] if drills else ["play", "analyse"],
-                "min_elo": MIN_ELO,
-                "max_elo": MAX_ELO,
+                "min_elo": MIN_UCI_ELO,
+                "max_elo": engine.max_elo,
                 "supports_chess960": engine.supports_chess960,
             }
         )
