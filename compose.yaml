@@ -9,7 +9,13 @@ services:
       LICHESS_BOT_TOKEN: ${LICHESS_BOT_TOKEN:-}
     volumes:
       - data:/data
-      - ./config.yaml:/data/config.yaml:ro
+      # Copy oneply/config_template.yaml to config.yaml first.
+      - type: bind
+        source: ./config.yaml
+        target: /data/config.yaml
+        read_only: true
+        bind:
+          create_host_path: false  # Otherwise Docker creates a directory for a missing file.
     restart: unless-stopped
     # The longest blitz game, 0+11 to Lichess's limit of 600 plies, takes 110 minutes.
     stop_grace_period: 2h

@@ -46,7 +46,7 @@ class Bot:
         config: Config,
         client: LichessClient,
         account: Account,
-        engine: EngineSupervisor,
+        supervisor: EngineSupervisor,
         *,
         load_config: Callable[[], Config],
         rate_limits: RateLimits,
@@ -54,7 +54,7 @@ class Bot:
         game_limit: float = math.inf,
     ) -> None:
         self._client, self._timeouts, self._account = client, client.timeouts, account
-        self._engine = engine
+        self._supervisor = supervisor
         self._sessions: dict[str, GameSession] = {}
         self._update_requested = asyncio.Event()
         self._tasks = TaskRegistry()
@@ -79,7 +79,7 @@ class Bot:
             account_id=account.id,
             settings=config.game,
             client=client,
-            engine=engine,
+            supervisor=supervisor,
             rate_limiter=MoveRateLimiter(rate_limits),
             chat_queue=RequestQueue("chat", client.timeouts),
             observer=observer,
@@ -95,7 +95,7 @@ class Bot:
             self._context, self._matchmaker, self._decline_queue, self._start_game
         )
         self._outgoing = OutgoingChallengeManager(
-            self._context, self._matchmaker, lambda: engine.model_name, self._start_game
+            self._context, self._matchmaker, lambda: supervisor.engine.model_name, self._start_game
         )
         self._arenas = ArenaManager(self._context)
         self.control = ControlRequestHandler(
@@ -164,7 +164,7 @@ class Bot:
             online=self._connected_at is not None,
             paused=self._context.is_paused,
             stopping=self._context.is_stopping,
-            engine=self._engine.description,
+            engine=str(self._supervisor.engine),
             started_at=self._started_at,
             taken_at=time.time(),
             concurrency=self._context.config.lichess.concurrency,
@@ -260,7 +260,7 @@ class Bot:
         self._update_requested.set()
         match event:
             case events.StreamOpened():
-                log.info("online", account=self._account.id, engine=self._engine.description)
+                log.info("online", account=self._account.id, engine=str(self._supervisor.engine))
                 self._connected_at = time.monotonic()
                 self._tasks.start("heartbeat", self._write_heartbeats())
                 self._storage.sync_worker.request_backfill()

@@ -213,14 +213,14 @@ class ControlRequestHandler:
                 config = await run_in_thread(self._load_config)
                 if (config.data_dir, config.lichess.url) != (current.data_dir, current.lichess.url):
                     raise OneplyError("data_dir and lichess.url can change only with a restart.")
-                await self._game_context.engine.apply_settings(config.engine)
+                await self._game_context.supervisor.apply_settings(config.engine)
             except Exception as error:
                 log.error("reload failed; keeping the old settings", cause=str(error))
                 raise OneplyError(f"Reload failed, and the old settings stay. {error}") from None
             self._context.config, self._game_context.settings = config, config.game
             set_log_level(config.log_level)
             self._context.request_update()
-            log.info("config reloaded", engine=self._game_context.engine.description)
+            log.info("config reloaded", engine=str(self._game_context.supervisor.engine))
             warnings = config.list_warnings()
             for warning in warnings:
                 log.warning(warning)

@@ -65,15 +65,15 @@ def run_until_stopped(
             raise OneplyError(
                 f"{account.id} is not a BOT account. If it has never played, run `oneply upgrade`."
             )
-        with closing(EngineSupervisor(_load_engine, config.engine)) as engine:
-            observer.on_engine(engine.description)
-            if engine.download_hint:
-                log.warning(engine.download_hint)
+        with closing(EngineSupervisor(_load_engine, config.engine)) as supervisor:
+            observer.on_engine(str(supervisor.engine))
+            if download_hint := supervisor.engine.download_hint:
+                log.warning(download_hint)
             bot = Bot(
                 config,
                 client,
                 account,
-                engine,
+                supervisor,
                 load_config=load_config,
                 rate_limits=rate_limits,
                 observer=observer,

@@ -5,7 +5,16 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    create_model,
+    model_validator,
+)
+from pydantic_core import PydanticCustomError
 
 from bot.lichess.conventions import (
     MAX_BASE_SECONDS,
@@ -16,12 +25,12 @@ from bot.lichess.conventions import (
     parse_team_id,
     parse_username,
 )
+from common.settings import Setting, SettingValue, SettingValueError, list_settings
 from engine.settings import EngineSettings
 
 MAX_CHAT_LENGTH = 140
 DEFAULT_VARIETY = 20  # Lichess does not rate a game that repeats one of the pair's last two.
-
-Speed = Literal["bullet", "blitz", "rapid", "classical", "correspondence"]
+_ENGINE_DEFAULTS = EngineSettings(variety=DEFAULT_VARIETY)
 
 
 def _validate_clock(text: str) -> str:
@@ -47,6 +56,10 @@ def _split_items(value: Any) -> Any:
 
 
 _List = BeforeValidator(_split_items)
+_Lowercase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
+_Speed = Annotated[Literal["bullet", "blitz", "rapid", "classical", "correspondence"], _Lowercase]
+_Mode = Annotated[Literal["rated", "casual"], _Lowercase]
+_OpponentType = Annotated[Literal["human", "bot"], _Lowercase]
 _Usernames = Annotated[list[Annotated[str, AfterValidator(parse_username)]], _List]
 _Probability = Annotated[float, Field(ge=0, le=1)]
 _Count = Annotated[int, Field(ge=0)]
@@ -78,9 +91,9 @@ class BotOpponentSettings(OpponentSettings):
 
 
 class ChallengeSettings(_Section):
-    speeds: Annotated[list[Speed], _List] = ["blitz"]
-    modes: Annotated[list[Literal["rated", "casual"]], _List] = ["rated", "casual"]
-    opponents: Annotated[list[Literal["human", "bot"]], _List] = ["human", "bot"]
+    speeds: Annotated[list[_Speed], _List] = ["blitz"]
+    modes: Annotated[list[_Mode], _List] = ["rated", "casual"]
+    opponents: Annotated[list[_OpponentType], _List] = ["human", "bot"]
     from_position: bool = True
     min_rating: _Count = 0
     max_rating: _Count = 4000
@@ -124,7 +137,7 @@ class GameSettings(_Section):
     accept_draw_below: _Probability = 0.3
     offer_draw_after: _Count = 0
     resign_below: _Probability = 0
-    takebacks: Literal["never", "casual", "always"] = "never"
+    takebacks: Annotated[Literal["never", "casual", "always"], _Lowercase] = "never"
     abort_after: Annotated[float, Field(gt=0, le=3600)] = 30
     move_overhead_ms: _Count = 300
 
@@ -136,21 +149,41 @@ class GameSettings(_Section):
         return data
 
 
-def _apply_engine_defaults(section: Any) -> Any:
-    return {"variety": DEFAULT_VARIETY} | section if isinstance(section, dict) else section
+def _declare_engine_field(setting: Setting) -> Any:
+    """pydantic converts the YAML scalar, as in other sections, and `setting` validates it."""
+
+    def validate_value(value: SettingValue) -> SettingValue:
+        try:
+            return setting.parse_unclamped_value(str(value))
+        except SettingValueError as error:
+            context = {"expected": error.expected}
+            raise PydanticCustomError("setting", "should be {expected}", context) from None
+
+    return Annotated[type(setting.default), AfterValidator(validate_value)], setting.default
+
+
+_EngineSection = create_model(
+    "_EngineSection",
+    __base__=_Section,
+    **{setting.name: _declare_engine_field(setting) for setting in list_settings(_ENGINE_DEFAULTS)},
+)
+
+
+def _parse_engine_section(section: Any) -> EngineSettings:
+    if isinstance(section, EngineSettings):
+        return section
+    return EngineSettings(**dict(_EngineSection.model_validate(section)))
 
 
 class Config(_Section):
     data_dir: Path = Path("data")
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], _Lowercase] = "info"
     lichess: LichessSettings = LichessSettings()
     challenges: ChallengeSettings = ChallengeSettings()
     matchmaking: MatchmakingSettings = MatchmakingSettings()
     arenas: ArenaSettings = ArenaSettings()
     game: GameSettings = GameSettings()
-    engine: Annotated[EngineSettings, BeforeValidator(_apply_engine_defaults)] = EngineSettings(
-        variety=DEFAULT_VARIETY
-    )
+    engine: Annotated[EngineSettings, BeforeValidator(_parse_engine_section)] = _ENGINE_DEFAULTS
 
     @property
     def bot_slot_count(self) -> int:

@@ -49,7 +49,7 @@ def detect_epd(source: TextSource) -> tuple[bool, TextSource]:
     return is_epd, DecodedLines(get_source_name(source), chain(first_lines, lines))
 
 
-def parse_epd(line: str, line_number: int = 1, *, chess960: bool = False) -> EpdRecord:
+def _parse_epd(line: str, line_number: int, *, chess960: bool) -> EpdRecord:
     """Parse an EPD record, or a FEN with or without operations."""
     fen, remainder = split_fen(line)
     is_fen_complete = len(fen.split()) >= 4 or remainder[:1] in ("", ";")
@@ -85,7 +85,7 @@ def read_epd(
             continue
         has_record = True
         try:
-            record = parse_epd(line, line_number, chess960=chess960)
+            record = _parse_epd(line, line_number, chess960=chess960)
         except OneplyError as error:
             message = f"{name}, line {line_number}: {error}"
             if report_error is None or isinstance(error, fatal_errors):

@@ -21,9 +21,7 @@ def declare_setting[T](
 
     With `clamp`, `Setting.parse_value` replaces an integer outside `bounds` with the nearest bound.
     """
-    metadata: dict[str, object] = {"uci_name": uci_name, "help": description, "clamp": clamp}
-    if bounds:
-        metadata["ge"], metadata["le"] = bounds  # pydantic validates these two keys.
+    metadata = {"uci_name": uci_name, "description": description, "bounds": bounds, "clamp": clamp}
     return dataclasses.field(default=default, metadata=metadata)
 
 
@@ -49,12 +47,20 @@ class Setting:
                 value = min(max(int(text), minimum), maximum)
                 if self.clamp or value == int(text):
                     return value
-            raise SettingValueError(f"takes {minimum} to {maximum}, not {text!r}")
+            raise SettingValueError(f"{minimum} to {maximum}", text)
         return _parse_choice(text, self.choices) if self.choices else text
+
+    def parse_unclamped_value(self, text: str) -> SettingValue:
+        """For flags and config.yaml, where an integer outside `bounds` is always an error."""
+        return dataclasses.replace(self, clamp=False).parse_value(text)
 
 
 class SettingValueError(OneplyError, ValueError):
     """The message continues a sentence that starts with the name of the option or flag."""
+
+    def __init__(self, expected: str, text: str) -> None:
+        super().__init__(f"takes {expected}, not {text!r}")
+        self.expected = expected
 
 
 def list_settings(defaults: Any) -> list[Setting]:
@@ -62,12 +68,9 @@ def list_settings(defaults: Any) -> list[Setting]:
     return [
         Setting(
             name=field.name,
-            uci_name=field.metadata["uci_name"],
-            description=field.metadata["help"],
             default=getattr(defaults, field.name),
             choices=get_args(field.type),
-            bounds=(field.metadata["ge"], field.metadata["le"]) if "ge" in field.metadata else None,
-            clamp=field.metadata["clamp"],
+            **field.metadata,
         )
         for field in dataclasses.fields(defaults)
     ]
@@ -81,5 +84,5 @@ def extract_settings[T](settings: object, base_class: type[T]) -> T:
 
 def _parse_choice(text: str, choices: tuple[str, ...]) -> str:
     if text.lower() not in choices:
-        raise SettingValueError(f"takes {' or '.join(choices)}, not {text!r}")
+        raise SettingValueError(" or ".join(choices), text)
     return text.lower()

@@ -1,1 +1,1 @@
-"""The command line and config.yaml: wiring only."""
+"""The command line, config.yaml and the local page."""

@@ -1,57 +1,41 @@
 """The `oneply` entry point: the command table, and the exit code for each type of failure."""
 
+import importlib
 import io
 import signal
 import sys
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import partial
 
 from cyclopts import App, CycloptsError, Parameter
 
 from common.errors import OneplyError, forward_logs
-from oneply.commands.analyse import analyse
-from oneply.commands.bench import run_benchmarks
-from oneply.commands.bot import run_bot
-from oneply.commands.control import control_bot
-from oneply.commands.drills import write_drills
-from oneply.commands.endgames import play_endgames
-from oneply.commands.export import export_checkpoint
-from oneply.commands.init import write_config
-from oneply.commands.legality import measure_legality
-from oneply.commands.match import run_match
-from oneply.commands.play import serve_page
-from oneply.commands.profile import profile_player
-from oneply.commands.pull import pull_artifact
-from oneply.commands.puzzles import solve_puzzles
-from oneply.commands.rating import show_rating
-from oneply.commands.status import show_status
-from oneply.commands.train import train_network
-from oneply.commands.upgrade import upgrade_account
 from oneply.output import print_warning
 
 EXIT_FAILURE = 1
 EXIT_USAGE = 2
 EXIT_INTERRUPTED = 130
 
-COMMANDS: dict[str, Callable[..., int | None]] = {
-    "play": serve_page,
-    "init": write_config,
-    "bot": run_bot,
-    "status": show_status,
-    "control": control_bot,
-    "rating": show_rating,
-    "upgrade": upgrade_account,
-    "analyse": analyse,
-    "profile": profile_player,
-    "drills": write_drills,
-    "pull": pull_artifact,
-    "export": export_checkpoint,
-    "puzzles": solve_puzzles,
-    "match": run_match,
-    "endgames": play_endgames,
-    "bench": run_benchmarks,
-    "train": train_network,
-    "legality": measure_legality,
+# The function of each module in `oneply.commands`. A command imports only its own module.
+COMMANDS = {
+    "play": "serve_page",
+    "init": "write_config",
+    "bot": "run_bot",
+    "status": "show_status",
+    "control": "control_bot",
+    "rating": "show_rating",
+    "upgrade": "upgrade_account",
+    "analyse": "analyse_input",
+    "profile": "profile_player",
+    "drills": "write_drills",
+    "pull": "pull_artifact",
+    "export": "export_checkpoint",
+    "puzzles": "solve_puzzles",
+    "match": "run_match",
+    "endgames": "play_endgames",
+    "bench": "run_benchmarks",
+    "train": "train_network",
+    "legality": "measure_legality",
 }
 
 
@@ -62,7 +46,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     forward_logs(print_warning)
     tokens = list(sys.argv[1:] if argv is None else argv)
     try:
-        exit_code = parse_command(tokens)()
+        parse_command(tokens)()
         sys.stdout.flush()
     except CycloptsError as error:
         program = " ".join(["oneply", *(name for name in tokens[:1] if name in COMMANDS)])
@@ -82,10 +66,10 @@ def main(argv: Sequence[str] | None = None) -> int:
             f"oneply: {error.filename}: {error.strerror}" if error.filename else f"oneply: {error}"
         )
         return EXIT_FAILURE
-    return exit_code or 0
+    return 0
 
 
-def parse_command(tokens: list[str]) -> partial[int | None]:
+def parse_command(tokens: list[str]) -> partial[None]:
     """The command function with its arguments. Raise `CycloptsError` for a usage error."""
     if not tokens:
         raise CycloptsError(msg=f"A command is required: {', '.join(COMMANDS)}.")
@@ -103,11 +87,12 @@ def build_app(command_names: Iterable[str]) -> App:
         default_parameter=Parameter(negative=(), allow_repeating=True, json_list=False),
     )
     for index, name in enumerate(command_names):
-        app.command(COMMANDS[name], name=name, sort_key=index, version_flags=())
+        module = importlib.import_module(f"oneply.commands.{name}")
+        app.command(getattr(module, COMMANDS[name]), name=name, sort_key=index, version_flags=())
     return app
 
 
 def _get_version() -> str:
-    import importlib.metadata
+    from importlib.metadata import version
 
-    return f"oneply {importlib.metadata.version('oneply')}"
+    return f"oneply {version('oneply')}"

@@ -9,10 +9,10 @@ from collections.abc import Iterator
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal, get_args, get_origin, get_type_hints
+from typing import Any
 
 import yaml
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from bot.settings import Config
@@ -75,8 +75,7 @@ def _read_config_file(path: Path) -> bytes:
 
 def _parse_config(content: bytes, path: Path) -> Config:
     try:
-        settings = _parse_yaml(content) or {}
-        config = Config.model_validate(_lowercase_choices(settings, Config))
+        config = Config.model_validate(_parse_yaml(content) or {})
     except yaml.YAMLError as error:
         raise OneplyError(_format_yaml_error(error, path)) from error
     except ValidationError as error:
@@ -107,18 +106,6 @@ def _resolve_paths(config: Config, base_directory: Path) -> Config:
     )
     data_directory = Path(resolve_path(str(config.data_dir)))
     return config.model_copy(update={"data_dir": data_directory, "engine": engine})
-
-
-def _lowercase_choices(value: Any, field_type: Any) -> Any:
-    """Lowercase the values of the fields whose type is a Literal, or a list of them."""
-    if isinstance(value, dict):
-        field_types = _get_field_types(field_type)
-        return {key: _lowercase_choices(item, field_types.get(key)) for key, item in value.items()}
-    if get_origin(field_type) is list:
-        field_type = get_args(field_type)[0]
-    if get_origin(field_type) is not Literal:
-        return value
-    return [str(item).lower() for item in value] if isinstance(value, list) else value.lower()
 
 
 def _parse_yaml(content: bytes) -> Any:
@@ -178,11 +165,11 @@ def _format_yaml_error(error: yaml.YAMLError, path: Path) -> str:
 
 def _format_setting_error(details: ErrorDetails) -> str:
     key = ".".join(part for part in details["loc"] if isinstance(part, str))
-    if details["type"] in ("extra_forbidden", "unexpected_keyword_argument"):
+    if details["type"] == "extra_forbidden":
         if "token" in key:
             return f"{key} is not a setting: the token goes in LICHESS_BOT_TOKEN."
         return f"{key} is not a setting. Did you mean {_find_nearest_key(key)}?"
-    if details["type"] in ("model_type", "dataclass_type"):
+    if details["type"] == "model_type":
         return f"{key or 'the file'} should hold lines of `key: value`."
     message = details["msg"].removeprefix("Value error, ").removeprefix("Input ")
     if details["type"] == "path_type":
@@ -190,26 +177,19 @@ def _format_setting_error(details: ErrorDetails) -> str:
     if not key:
         return f"{message}."
     value = str(details["input"])[:MAX_QUOTED_VALUE_LENGTH]
-    choices = re.findall(r"'(\w+)'", details.get("ctx", {}).get("expected", ""))
+    expected = details.get("ctx", {}).get("expected", "")
+    choices = set(re.findall(r"[a-z]\w+", expected)) - {"or", "to"}
     matches = difflib.get_close_matches(value, choices, n=1, cutoff=0.5)
     suggestion = f" Did you mean {matches[0]}?" if matches else ""
     hint = " Put text that starts with { in quotes." if isinstance(details["input"], dict) else ""
     return f"{key} is {value!r}: {message}.{suggestion}{hint}"
 
 
-def _get_field_types(section_type: Any) -> dict[str, Any]:
-    """Empty unless `section_type` is a section of the config."""
-    if dataclasses.is_dataclass(section_type):
-        return get_type_hints(section_type)
-    if isinstance(section_type, type) and issubclass(section_type, BaseModel):
-        return {name: field.annotation for name, field in section_type.model_fields.items()}
-    return {}
-
-
-def _list_keys(section_type: Any, prefix: str = "") -> Iterator[str]:
-    for name, field_type in _get_field_types(section_type).items():
+def _list_keys(section: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    for name, value in section.items():
         yield prefix + name
-        yield from _list_keys(field_type, f"{prefix}{name}.")
+        if isinstance(value, dict):
+            yield from _list_keys(value, f"{prefix}{name}.")
 
 
 def _find_nearest_key(key: str) -> str:
@@ -219,4 +199,4 @@ def _find_nearest_key(key: str) -> str:
         path_similarity = difflib.SequenceMatcher(None, key, candidate).ratio()
         return 2 * difflib.SequenceMatcher(None, *names).ratio() + path_similarity
 
-    return max(_list_keys(Config), key=compute_similarity)
+    return max(_list_keys(Config().model_dump()), key=compute_similarity)

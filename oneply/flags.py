@@ -53,7 +53,7 @@ def parse_output_path(text: str) -> Path:
     return path
 
 
-def parse_plot_path(text: str) -> Path:
+def _parse_plot_path(text: str) -> Path:
     if Path(text).suffix.lower() not in PLOT_SUFFIXES:
         raise ValueError(f"takes a file that ends in {', '.join(PLOT_SUFFIXES)}, not {text!r}")
     return parse_output_path(text)
@@ -71,14 +71,12 @@ ConfigFlag = Annotated[
     FILE_PARAMETER,
     Parameter(help="The config file.", show_default="./config.yaml, if any"),
 ]
+OptionalFileFlag = Annotated[Path | None, FILE_PARAMETER, Parameter(show_default="none")]
+StockfishFlag = Annotated[str, Parameter(metavar="PATH", show_default="search the PATH")]
 PlotFlag = Annotated[
-    Path | None, parse_with(parse_plot_path, "FILE"), Parameter(show_default="none")
+    Path | None, parse_with(_parse_plot_path, "FILE"), Parameter(show_default="none")
 ]
-PgnOutputFlag = Annotated[
-    Path | None,
-    FILE_PARAMETER,
-    Parameter(help="Append the games to this PGN file.", show_default="none"),
-]
+PgnOutputFlag = Annotated[OptionalFileFlag, Parameter(help="Append the games to this PGN file.")]
 GamesFileArgument = Annotated[
     Path, parse_with(Path, "GAMES"), Parameter(name="GAMES", help="A PGN file.")
 ]
@@ -91,7 +89,6 @@ MaxGamesFlag = Annotated[
 
 
 def _build_setting_parameter(setting: Setting) -> Parameter:
-    """The flag of `setting`. Unlike a UCI option, it never clamps."""
     if isinstance(setting.default, bool):
         negative, default = _format_flag(setting.name, False), "on" if setting.default else "off"
         return Parameter(help=setting.description, negative=negative, show_default=default)
@@ -99,7 +96,7 @@ def _build_setting_parameter(setting: Setting) -> Parameter:
     if setting.bounds:
         description, metavar = "{} [range: {} to {}]".format(description, *setting.bounds), "N"
     return Parameter.combine(
-        parse_with(dataclasses.replace(setting, clamp=False).parse_value, metavar),
+        parse_with(setting.parse_unclamped_value, metavar),
         Parameter(help=description, show_default=str(setting.default) or '""'),
     )
 
@@ -128,9 +125,6 @@ class EngineFlags(_SettingFields):  # type: ignore[misc]
 
     def get_given_values(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if value is not None}
-
-    def list_given_flags(self) -> list[str]:
-        return [_format_flag(name, value) for name, value in self.get_given_values().items()]
 
     def build_settings(self) -> EngineSettings:
         return dataclasses.replace(self.defaults, **self.get_given_values())
@@ -184,7 +178,7 @@ def build_player_config(
     engine_flags: EngineFlags, uci_flags: UciEngineFlags, *, supports_chess960: bool = False
 ) -> PlayerConfig:
     """The player that a lab command measures. A flag that would have no effect is an error."""
-    given_flags = engine_flags.list_given_flags()
+    given_flags = [_format_flag(*item) for item in engine_flags.get_given_values().items()]
     if "--chess960" in given_flags and not supports_chess960:
         raise OneplyError("--chess960 applies to match, not to this command.")
     if uci_flags.engine is None:

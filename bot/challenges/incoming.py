@@ -5,7 +5,6 @@ import math
 import time
 from collections.abc import Callable
 from functools import partial
-from typing import Any
 
 import structlog
 
@@ -24,33 +23,6 @@ MAX_ACCEPT_ATTEMPTS = 3
 MAX_LOOKUP_ATTEMPTS = 3
 
 
-class ChallengeQueue:
-    """The challenges that wait for a slot."""
-
-    def __init__(self) -> None:
-        self._entries: dict[str, tuple[Challenge, float]] = {}  # With the time of arrival.
-
-    def __contains__(self, challenge_id: str) -> bool:
-        return challenge_id in self._entries
-
-    def add_challenge(self, challenge: Challenge) -> None:
-        self._entries[challenge.id] = (challenge, time.monotonic())
-
-    def remove_challenge(self, challenge_id: str) -> None:
-        self._entries.pop(challenge_id, None)
-
-    def list_challenges(self) -> list[Challenge]:
-        """Humans first, and then in the order of arrival."""
-        challenges = (challenge for challenge, _ in self._entries.values())
-        return sorted(challenges, key=lambda challenge: challenge.challenger.is_bot)
-
-    def get_age(self, challenge_id: str) -> float:
-        return time.monotonic() - self._entries[challenge_id][1]
-
-    def get_max_age(self) -> float:
-        return max(map(self.get_age, self._entries), default=-math.inf)
-
-
 class IncomingChallengeManager:
     def __init__(
         self,
@@ -63,27 +35,27 @@ class IncomingChallengeManager:
         self._context, self._matchmaker, self._decline_queue = context, matchmaker, decline_queue
         self._client, self._timeouts = context.client, context.client.timeouts
         self._slots = context.slots
-        self._queue = ChallengeQueue()
+        self._queue: dict[str, tuple[Challenge, float]] = {}  # By id, with the time of arrival.
         self._tasks = TaskRegistry()
 
     def handle_challenge(self, challenge: Challenge) -> None:
         """A new event stream repeats the pending challenges."""
         is_accepted = any(item.challenge_id == challenge.id for item in self._slots.reservations)
         if not is_accepted and challenge.id not in self._queue:
-            self._queue.add_challenge(challenge)
+            self._queue[challenge.id] = (challenge, time.monotonic())
             self.update_queue()
             if challenge.id in self._queue:
                 log.info("challenge queued", **_get_log_fields(challenge))
 
     def handle_cancellation(self, challenge_id: str) -> None:
-        self._queue.remove_challenge(challenge_id)
+        self._queue.pop(challenge_id, None)
         for reservation in self._list_reservations():
             if reservation.challenge_id == challenge_id:
                 self._release_reservation(reservation)
 
     def claim_reservation(self, game_id: str, opponent_id: str | None) -> SlotReservation | None:
         """Release and return the reservation for a game. A rematch may start under another id."""
-        self._queue.remove_challenge(game_id)
+        self._queue.pop(game_id, None)
         reservations = self._list_reservations()
         matches = [item for item in reservations if item.challenge_id == game_id]
         matches += [item for item in reservations if item.opponent_id == opponent_id]
@@ -94,7 +66,7 @@ class IncomingChallengeManager:
     def update_queue(self) -> float:
         """Accept or decline what no longer has to wait. Return the seconds to the next expiry."""
         settings, waiting_challengers = self._context.config.challenges, set[str | None]()
-        for challenge in self._queue.list_challenges():
+        for challenge in self._list_queued_challenges():
             if rejection := self._find_rejection(challenge):
                 self._decline_challenge(challenge, rejection)
             elif self._has_free_slot(challenge):
@@ -103,7 +75,8 @@ class IncomingChallengeManager:
                 self._decline_challenge(challenge, Rejection("later", detail))
             else:
                 waiting_challengers.add(challenge.challenger.id)
-        return settings.queue_timeout_seconds - self._queue.get_max_age()
+        max_seconds = max(map(self._get_queue_seconds, self._queue), default=-math.inf)
+        return settings.queue_timeout_seconds - max_seconds
 
     def get_queue_status(self) -> list[ChallengeStatus]:
         return [
@@ -113,8 +86,16 @@ class IncomingChallengeManager:
                 is_bot=challenge.challenger.is_bot,
                 clock=str(challenge.clock) if challenge.clock else None,
             )
-            for challenge in self._queue.list_challenges()
+            for challenge in self._list_queued_challenges()
         ]
+
+    def _list_queued_challenges(self) -> list[Challenge]:
+        """Humans first, and then in the order of arrival."""
+        challenges = (challenge for challenge, _ in self._queue.values())
+        return sorted(challenges, key=lambda challenge: challenge.challenger.is_bot)
+
+    def _get_queue_seconds(self, challenge_id: str) -> float:
+        return time.monotonic() - self._queue[challenge_id][1]
 
     def _list_reservations(self) -> list[SlotReservation]:
         return [item for item in self._slots.reservations if not item.is_outgoing]
@@ -149,18 +130,18 @@ class IncomingChallengeManager:
             return "the challenger is already in the queue"
         if len(waiting_challengers) >= config.challenges.queue_size:
             return "challenges.queue_size"
-        if self._queue.get_age(challenge.id) >= config.challenges.queue_timeout_seconds:
+        if self._get_queue_seconds(challenge.id) >= config.challenges.queue_timeout_seconds:
             return "challenges.queue_timeout_seconds"
         return None
 
     def _decline_challenge(self, challenge: Challenge, rejection: Rejection) -> None:
-        self._queue.remove_challenge(challenge.id)
+        self._queue.pop(challenge.id, None)
         log.info("challenge declined", **_get_log_fields(challenge), **rejection._asdict())
         request = partial(self._client.decline_challenge, challenge.id, rejection.reason)
         self._decline_queue.enqueue(request)
 
     def _accept_challenge(self, challenge: Challenge) -> None:
-        self._queue.remove_challenge(challenge.id)
+        self._queue.pop(challenge.id, None)
         reservation = SlotReservation(
             challenge_id=challenge.id,
             opponent_id=challenge.challenger.id or "",
@@ -216,7 +197,7 @@ class IncomingChallengeManager:
         self._context.request_update()
 
 
-def _get_log_fields(challenge: Challenge) -> dict[str, Any]:
+def _get_log_fields(challenge: Challenge) -> dict[str, object]:
     return {
         "challenge": challenge.id,
         "opponent": challenge.challenger.display_name,

@@ -53,7 +53,7 @@ class GameContext:
     account_id: str
     settings: GameSettings  # Replaced by a reload.
     client: LichessClient
-    engine: EngineSupervisor
+    supervisor: EngineSupervisor
     rate_limiter: MoveRateLimiter
     chat_queue: RequestQueue
     observer: GameObserver

@@ -31,7 +31,7 @@ class EngineSupervisor:
     def __init__(self, load_engine: EngineLoader, settings: EngineSettings) -> None:
         """Load the engine and play a test move. This blocks, so it precedes the dispatcher."""
         self._load_engine, self._settings = load_engine, settings
-        self._engine = self._load_tested_engine(settings, None)
+        self.engine = self._load_tested_engine(settings, None)  # Replaced by a restart or a reload.
         self._restart: asyncio.Task[None] | None = None
         self._consecutive_restarts = 0
         # One thread for all reloads, so that malloc reuses its arena and memory does not grow.
@@ -39,29 +39,6 @@ class EngineSupervisor:
         self._idle_workers: list[Worker] = []
         self._running_calls: set[asyncio.Future[MoveResult]] = set()
         self._tasks = TaskRegistry()
-
-    @property
-    def description(self) -> str:
-        return str(self._engine)
-
-    @property
-    def model_name(self) -> str:
-        return self._engine.model_name
-
-    def get_model_name(self, board: chess.Board) -> str:
-        return self._engine.get_model_name(board)
-
-    @property
-    def download_hint(self) -> str | None:
-        return self._engine.download_hint
-
-    @property
-    def elo_limit(self) -> int | None:
-        return self._engine.elo_limit
-
-    @property
-    def supports_chess960(self) -> bool:
-        return self._engine.supports_chess960
 
     async def select_move(self, board: chess.Board, seconds: float, timeout: float) -> MoveResult:
         """Return a legal move for `board`, giving the engine `seconds`.
@@ -91,7 +68,7 @@ class EngineSupervisor:
         """Switch to `settings` once they have loaded. On an exception, the old engine stays."""
         if settings != self._settings:
             is_same_network = settings.network_options == self._settings.network_options
-            previous_engine = self._engine if is_same_network else None
+            previous_engine = self.engine if is_same_network else None
             engine = await self._loader.submit(self._load_tested_engine, settings, previous_engine)
             self._replace_engine(engine)
             self._settings, self._restart = settings, None
@@ -99,7 +76,7 @@ class EngineSupervisor:
     def close(self) -> None:
         for worker in (self._loader, *self._idle_workers):
             worker.close()
-        self._engine.close()
+        self.engine.close()
 
     def _load_tested_engine(self, settings: EngineSettings, previous: Engine | None) -> Engine:
         engine = self._load_engine(settings, previous)
@@ -111,7 +88,7 @@ class EngineSupervisor:
     def _request_move(self, board: chess.Board, seconds: float) -> asyncio.Future[MoveResult]:
         """A worker that hangs is never reused."""
         worker = self._idle_workers.pop() if self._idle_workers else Worker("engine")
-        call = worker.submit(_decide_move, self._engine, board.copy(), seconds)
+        call = worker.submit(_select_legal_move, self.engine, board.copy(), seconds)
         self._running_calls.add(call)
 
         def release_worker(_: object) -> None:
@@ -137,11 +114,11 @@ class EngineSupervisor:
             self._replace_engine(engine)
 
     def _replace_engine(self, engine: Engine) -> None:
-        old_engine, self._engine = self._engine, engine
+        old_engine, self.engine = self.engine, engine
         self._tasks.start(object(), _close_after_calls(old_engine, set(self._running_calls)))
 
 
-def _decide_move(engine: Engine, board: chess.Board, seconds: float) -> MoveResult:
+def _select_legal_move(engine: Engine, board: chess.Board, seconds: float) -> MoveResult:
     decision = engine.select_move(board, Deadline(seconds))
     if not board.is_legal(decision.move):
         raise ValueError(f"illegal move {decision.move}")

@@ -1,5 +1,6 @@
 """The running games: one session for each game that Lichess says is running."""
 
+import math
 import time
 from collections.abc import Callable
 
@@ -36,7 +37,7 @@ class GameManager:
 
     def needs_session(self, game_id: str) -> bool:
         """False also for a game that has just ended, since a report of it may be stale."""
-        seconds_since_end = time.monotonic() - self._ended_at.get(game_id, -float("inf"))
+        seconds_since_end = time.monotonic() - self._ended_at.get(game_id, -math.inf)
         return (
             game_id not in self._sessions and seconds_since_end > self._timeouts.game_lookup_margin
         )

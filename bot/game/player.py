@@ -146,14 +146,14 @@ class GamePlayer:
         self._reconnect_stream()
 
     async def _compute_move(self) -> MoveResult:
-        state, engine = self._state, self._context.engine
+        state, supervisor = self._state, self._context.supervisor
         seconds = state.compute_move_seconds(self._context.settings.move_overhead_ms / 1000)
         timeout = min(
             seconds + self._timeouts.engine_timeout_margin,
             max(state.get_own_seconds_left() / 2, MIN_ENGINE_TIMEOUT_SECONDS),
         )
         self._is_thinking = True
-        result = self._selected_move = await engine.select_move(state.board, seconds, timeout)
+        result = self._selected_move = await supervisor.select_move(state.board, seconds, timeout)
         self._is_thinking = False
         self._journal.add_entry(
             JournalEntry(
@@ -161,8 +161,8 @@ class GamePlayer:
                 move=result.move.uci(),
                 win_probability=result.win_probability,
                 source=result.source,
-                model=engine.get_model_name(state.board),
-                uci_elo=engine.elo_limit,
+                model=supervisor.engine.get_model_name(state.board),
+                uci_elo=supervisor.engine.elo_limit,
             )
         )
         return result

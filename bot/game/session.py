@@ -152,13 +152,15 @@ class GameSession:
             case OpponentGone() if not self.final_status:
                 self._player.handle_opponent_gone(event)
             case ChatLine() if event.username.lower() != self._context.account_id:
-                self._chat.handle_line(event, self._context.engine.get_model_name(self.state.board))
+                model_name = self._context.supervisor.engine.get_model_name(self.state.board)
+                self._chat.handle_line(event, model_name)
             case MalformedEvent(type="gameFull" | "gameState"):
                 self._schedule_resync(f"malformed {event.type}: {event.cause}")
 
     def _handle_metadata(self, full: GameFull) -> None:
         self._has_metadata = True
-        self.state.apply_metadata(full, allow_chess960=self._context.engine.supports_chess960)
+        engine = self._context.supervisor.engine
+        self.state.apply_metadata(full, allow_chess960=engine.supports_chess960)
         self._context.on_slot_change()
         status = self.get_status()
         self._log.info(

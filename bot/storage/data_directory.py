@@ -54,17 +54,13 @@ class DataDirectory:
             disk_worker=self._worker,
             on_record=on_record,
         )
-        self.sync_worker = SyncWorker(
-            client,
-            path,
-            state_store=self.state_store,
-            game_log=self.game_log,
-            disk_worker=self._worker,
-            active_game_ids=active_game_ids,
-        )
+        self.sync_worker = SyncWorker(self, client, active_game_ids)
 
     def open_journal(self, game_id: str) -> Journal:
         return Journal(self._path, game_id, self._worker)
+
+    async def list_journaled_games(self) -> list[str]:
+        return await self._worker.submit(list_journaled_games, self._path)
 
     async def touch_heartbeat(self) -> None:
         with suppress(OSError):
@@ -80,17 +76,10 @@ class SyncWorker:
     """Backfills `games.jsonl` and refreshes the ratings. Retries each job until it is complete."""
 
     def __init__(
-        self,
-        client: LichessClient,
-        data_directory: Path,
-        *,
-        state_store: BotStateStore,
-        game_log: GameLog,
-        disk_worker: Worker,
-        active_game_ids: Container[str],
+        self, storage: DataDirectory, client: LichessClient, active_game_ids: Container[str]
     ) -> None:
-        self._client, self._timeouts, self._data_directory = client, client.timeouts, data_directory
-        self._state_store, self._game_log, self._disk_worker = state_store, game_log, disk_worker
+        self._storage, self._client, self._timeouts = storage, client, client.timeouts
+        self._state_store, self._game_log = storage.state_store, storage.game_log
         self._active_game_ids = active_game_ids
         self._tasks = TaskRegistry()
         self._pending_jobs: set[SyncJob] = set()
@@ -162,7 +151,7 @@ class SyncWorker:
     async def _backfill_games(self) -> bool:
         state, started_at = self._state_store.state, time.time()
         is_complete = True
-        for game_id in await self._disk_worker.submit(list_journaled_games, self._data_directory):
+        for game_id in await self._storage.list_journaled_games():
             is_complete &= await self._reconcile_journal(game_id)
         since = max(state.first_started, state.backfilled_until - BACKFILL_OVERLAP_SECONDS)
         exports = await self._client.export_games(state.account, since)
@@ -179,7 +168,7 @@ class SyncWorker:
         """Return False if the game has no session, and its export is still unfinished."""
         if game_id in self._active_game_ids:
             return True
-        journal = Journal(self._data_directory, game_id, self._disk_worker)
+        journal = self._storage.open_journal(game_id)
         if game_id in self._game_log:
             if await self._game_log.flush():
                 journal.delete()
@@ -201,7 +190,7 @@ class SyncWorker:
     async def _record_export(self, export: GameExport) -> None:
         if export.id in self._active_game_ids or export.status in RUNNING_STATUSES:
             return
-        journal = Journal(self._data_directory, export.id, self._disk_worker)
+        journal = self._storage.open_journal(export.id)
         if not has_result(export.status, export.winner):
             journal.delete()
             return

@@ -1,13 +1,14 @@
 """The rating report, computed from the game log and the account's last known ratings."""
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from bot.storage.game_record import GameRecord
 from bot.storage.rating_history import RatingPoint, compute_rating_history
 from bot.storage.state import Rating
 from common.elo import EloEstimate, compute_performance_rating, normalize_counts
+from common.reports import group_by
 
 TREND_GAME_COUNT = 20
 RECENT_GAME_COUNT = 10
@@ -63,7 +64,7 @@ class RatingReport:
 def summarize_ratings(records: Records, ratings: Mapping[str, Rating]) -> dict[str, CategoryReport]:
     """A report for each speed, each variant other than standard chess, and each strength limit."""
     ratings = _assign_account_ratings(records, ratings)
-    groups = _group_records(records, lambda record: record.category)
+    groups = group_by(records, lambda record: record.category)
     return {name: _summarize_category(group, ratings.get(name)) for name, group in groups.items()}
 
 
@@ -73,7 +74,7 @@ def compute_rating_histories(
     ratings = _assign_account_ratings(records, ratings)
     return {
         name: history
-        for name, group in _group_records(records, lambda record: record.category).items()
+        for name, group in group_by(records, lambda record: record.category).items()
         if (history := compute_rating_history(group, ratings.get(name)))
     }
 
@@ -95,8 +96,8 @@ def _summarize_category(records: Records, account_rating: Rating | None) -> Cate
         if history and not is_provisional:
             established_ratings.append(rating)
     trend_games = [record for record in records if record.rated][-TREND_GAME_COUNT:]
-    by_type = _group_records(records, lambda record: "bots" if record.opponent_is_bot else "humans")
-    by_model = _group_records(records, lambda record: record.model or "unknown")
+    by_type = group_by(records, lambda record: "bots" if record.opponent_is_bot else "humans")
+    by_model = group_by(records, lambda record: record.model or "unknown")
     return CategoryReport(
         rating=rating,
         deviation=account_rating.deviation if account_rating else None,
@@ -138,7 +139,7 @@ def _summarize_results(records: Records) -> ResultSummary:
 
 def _count_results_by_opponent(records: Records) -> dict[str, ResultCounts]:
     """Lichess usernames are case-insensitive."""
-    groups = _group_records(records, lambda record: (record.opponent or "").lower()).values()
+    groups = group_by(records, lambda record: (record.opponent or "").lower()).values()
     return {
         group[-1].opponent or "unknown": _count_results(group)
         for group in sorted(groups, key=len, reverse=True)
@@ -148,15 +149,5 @@ def _count_results_by_opponent(records: Records) -> dict[str, ResultCounts]:
 def _summarize_model(records: Records) -> ModelSummary:
     totals: Counter[str] = Counter()
     for record in records:
-        for source, count in (record.sources or {}).items():
-            totals[source] += count
+        totals.update(record.sources)
     return ModelSummary(**vars(_summarize_results(records)), sources=normalize_counts(+totals))
-
-
-def _group_records(
-    records: Records, get_key: Callable[[GameRecord], str]
-) -> dict[str, list[GameRecord]]:
-    groups = defaultdict(list)
-    for record in records:
-        groups[get_key(record)].append(record)
-    return groups

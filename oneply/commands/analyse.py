@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Annotated
 from cyclopts import Parameter
 
 from common.errors import OneplyError
-from oneply.flags import FILE_PARAMETER, NO_ENGINE_FLAGS, EngineFlags, JsonFlag, PlotFlag
+from oneply.flags import (
+    FILE_PARAMETER,
+    NO_ENGINE_FLAGS,
+    EngineFlags,
+    JsonFlag,
+    OptionalFileFlag,
+    PlotFlag,
+)
 from oneply.output import escape_unprintable, format_win_bar, print_json, print_lines, print_warning
 from oneply.partial_report import PartialRunContext
 
@@ -26,14 +33,14 @@ if TYPE_CHECKING:
 
 BAR_WIDTH = 40
 MAX_PLOTTED_GAME_COUNT = 12
-COLOR_BY_JUDGEMENT = {"inaccuracy": "tab:blue", "mistake": "tab:orange", "blunder": "tab:red"}
+COLOR_BY_JUDGMENT = {"inaccuracy": "tab:blue", "mistake": "tab:orange", "blunder": "tab:red"}
 _KNOWN_SUFFIXES = {".pgn", ".zst", ".svg", ".png", ".jpg", ".jpeg", ".gif", ".pdf", ".html"}
 _KNOWN_SUFFIXES |= {".json", ".csv", ".epd", ".gz", ".bz2", ".xz", ".zip", ".7z"}
 
 
-def analyse(
+def analyse_input(
     *position: Annotated[str, Parameter(show_default="the starting position")],
-    svg: Annotated[Path | None, FILE_PARAMETER, Parameter(show_default="none")] = None,
+    svg: OptionalFileFlag = None,
     output: Annotated[Path | None, FILE_PARAMETER, Parameter(show_default="stdout")] = None,
     json: JsonFlag = False,
     plot: PlotFlag = None,
@@ -239,9 +246,9 @@ def _build_figure(reviews: Sequence[GameReview], is_partial: bool) -> Figure:
         move_numbers, percentages = _compute_coordinates(review.moves)
         axes.plot(move_numbers, percentages, color="black", linewidth=1)
         axes.fill_between(move_numbers, percentages, 50, color="gray", alpha=0.25)
-        for judgement, color in COLOR_BY_JUDGEMENT.items():
-            if moves := [move for move in review.moves if move.judgement == judgement]:
-                axes.plot(*_compute_coordinates(moves), "o", color=color, label=judgement.title())
+        for judgment, color in COLOR_BY_JUDGMENT.items():
+            if moves := [move for move in review.moves if move.judgement == judgment]:
+                axes.plot(*_compute_coordinates(moves), "o", color=color, label=judgment.title())
                 axes.legend(loc="upper left", bbox_to_anchor=(1, 1))
         title = "{White:.40} - {Black:.40}  {Result}".format_map(review.tags)
         axes.set_title(escape_unprintable(title))

@@ -15,6 +15,7 @@ from oneply.flags import (
     EngineFlags,
     JsonFlag,
     PgnOutputFlag,
+    StockfishFlag,
     UciEngineFlags,
     build_player_config,
 )
@@ -30,7 +31,7 @@ def play_endgames(
     file: Path,
     /,
     *,
-    stockfish: Annotated[str, Parameter(metavar="PATH", show_default="search the PATH")] = "",
+    stockfish: StockfishFlag = "",
     defender_syzygy: Annotated[
         Path | None,
         DIRECTORY_PARAMETER,

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 from cyclopts import Parameter
@@ -11,10 +10,10 @@ from cyclopts import Parameter
 from common.errors import OneplyError
 from models.options import NetworkOptions
 from oneply.flags import (
-    FILE_PARAMETER,
     NON_NEGATIVE_INTEGER,
     POSITIVE_INTEGER,
     JsonFlag,
+    OptionalFileFlag,
     PlotFlag,
     limit_integer,
 )
@@ -30,7 +29,7 @@ MAX_START_MOVES = 200  # Few random games last much longer.
 def measure_legality(
     *,
     model: Annotated[str, Parameter(metavar="DIR")],
-    pgn: Annotated[Path | None, FILE_PARAMETER, Parameter(show_default="none")] = None,
+    pgn: OptionalFileFlag = None,
     moves: Annotated[int, limit_integer(1, MAX_START_MOVES)] = 10,
     games: Annotated[int, POSITIVE_INTEGER] = 100,
     seed: Annotated[int, NON_NEGATIVE_INTEGER] = 0,

@@ -2,13 +2,17 @@
 
 import threading
 from contextlib import closing
-from pathlib import Path
 from typing import Annotated
 
 from cyclopts import Parameter
 
 from engine.settings import MIN_UCI_ELO
-from oneply.flags import FILE_PARAMETER, NO_ENGINE_FLAGS, PORT_PARAMETER, EngineFlags
+from oneply.flags import (
+    NO_ENGINE_FLAGS,
+    PORT_PARAMETER,
+    EngineFlags,
+    OptionalFileFlag,
+)
 from oneply.output import print_lines, print_warning
 
 DEFAULT_PORT = 8640
@@ -22,7 +26,7 @@ def serve_page(
         Parameter(show_default=f"{DEFAULT_PORT}, or a free one"),
     ] = None,
     no_browser: bool = False,
-    drills: Annotated[Path | None, FILE_PARAMETER, Parameter(show_default="none")] = None,
+    drills: OptionalFileFlag = None,
     engine_flags: EngineFlags = NO_ENGINE_FLAGS,
 ) -> None:
     """Play and analyse in the browser, on a local page.
@@ -37,9 +41,8 @@ def serve_page(
     from engine.engine import Engine
     from oneply.web.analysis_api import AnalysisApi
     from oneply.web.drills_api import DrillsApi, read_drills
-    from oneply.web.listener import get_url, open_listener
     from oneply.web.play_api import PlayApi
-    from oneply.web.server import create_app, run_app
+    from oneply.web.server import create_app, get_url, open_listener, run_app
 
     async def announce_url(_: object) -> None:
         print_lines(url := get_url(listener))

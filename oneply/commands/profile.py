@@ -9,12 +9,12 @@ from cyclopts import Parameter
 
 from oneply.flags import (
     DEFAULT_MAX_GAME_COUNT,
-    FILE_PARAMETER,
     NO_ENGINE_FLAGS,
     EngineFlags,
     GamesFileArgument,
     JsonFlag,
     MaxGamesFlag,
+    OptionalFileFlag,
     PlayerFlag,
     PlotFlag,
     parse_output_path,
@@ -35,7 +35,7 @@ def profile_player(
     /,
     *,
     player: PlayerFlag,
-    against: Annotated[Path | None, FILE_PARAMETER, Parameter(show_default="none")] = None,
+    against: OptionalFileFlag = None,
     output: Annotated[
         Path | None, parse_with(parse_output_path, "FILE"), Parameter(show_default="none")
     ] = None,

@@ -13,6 +13,7 @@ from oneply.flags import (
     FILE_PARAMETER,
     NON_NEGATIVE_INTEGER,
     POSITIVE_INTEGER,
+    StockfishFlag,
 )
 
 DEFAULT_DIRECTORY = Path("training")
@@ -37,7 +38,7 @@ def train_network(
     ] = None,
     label_only: bool = False,
     depth: Annotated[int, POSITIVE_INTEGER] = LABEL_DEPTH,
-    stockfish: Annotated[str, Parameter(metavar="PATH", show_default="search the PATH")] = "",
+    stockfish: StockfishFlag = "",
 ) -> None:
     """Train the bundled network on Stockfish's labels, or a move-text model on games.
 

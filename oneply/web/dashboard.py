@@ -27,9 +27,8 @@ from bot.storage.state import read_state
 from common.errors import OneplyError
 from oneply.output import print_lines
 from oneply.web.broadcast import StateBroadcaster
-from oneply.web.listener import get_url, open_listener
 from oneply.web.positions import Json, serialize_position
-from oneply.web.server import create_app, run_app
+from oneply.web.server import create_app, get_url, open_listener, run_app
 
 DEFAULT_PORT = 8641
 POLL_INTERVAL_SECONDS = 0.25  # For all tabs together.

@@ -96,9 +96,6 @@ class Game(ClockedGame):
             "outcome": self.outcome and self._serialize_outcome(self.outcome),
         }
 
-    def format_pgn(self) -> str:
-        return f"{self.build_pgn('Casual game')}\n"
-
     def _serialize_outcome(self, outcome: Outcome) -> Json:
         winner, cause = outcome
         termination = find_termination(self.board) or cause

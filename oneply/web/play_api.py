@@ -123,7 +123,7 @@ class PlayApi:
 
     async def _download_pgn(self, _: web.Request) -> web.Response:
         return web.Response(
-            text=self._game.format_pgn(),
+            text=f"{self._game.build_pgn('Casual game')}\n",
             content_type="application/x-chess-pgn",
             headers={"Content-Disposition": 'attachment; filename="oneply.pgn"'},
         )

@@ -1,5 +1,6 @@
-"""The application of `oneply play` and the dashboard: static files, origin checks and errors."""
+"""The server of `oneply play` and the dashboard: its socket, files, origin checks and errors."""
 
+import errno
 import logging
 import re
 import socket
@@ -14,7 +15,9 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from common.errors import OneplyError, format_validation_error
+from oneply.output import print_warning
 
+HOST = "127.0.0.1"
 STATIC_DIRECTORY = Path(__file__).with_name("static")
 SHUTDOWN_TIMEOUT_SECONDS = 0.5
 MAX_REQUEST_BYTES = 1_000_000
@@ -49,6 +52,27 @@ def create_app(page_config: Mapping[str, object]) -> web.Application:
         ]
     )
     return app
+
+
+def open_listener(port: int | None, default_port: int) -> socket.socket:
+    """Listen on `port`. If it is None, listen on `default_port`, or on any free port."""
+    requested_port = default_port if port is None else port
+    try:
+        return socket.create_server((HOST, requested_port))
+    except OSError as error:
+        if error.errno != errno.EADDRINUSE:
+            raise OneplyError(f"Cannot listen on port {requested_port}: {error}") from error
+        if port is not None:
+            raise OneplyError(
+                f"Port {port} is already in use. Stop the program that uses it, "
+                "or give another port; 0 selects a free one."
+            ) from error
+    print_warning(f"Port {default_port} is already in use, so the page uses a free port.")
+    return socket.create_server((HOST, 0))
+
+
+def get_url(listener: socket.socket) -> str:
+    return f"http://{HOST}:{listener.getsockname()[1]}/"
 
 
 def run_app(app: web.Application, listener: socket.socket) -> None:

@@ -4,6 +4,7 @@ import chess
 import chess.pgn
 import pytest
 
+from engine.engine import Engine
 from tests.support import StubEvaluator, get_fixture_path, run_oneply_error
 
 CHESS960_FEN = "1r2k2r/pppppppp/8/8/8/8/PPPPPPPP/1R2K2R w KQkq - 0 1"
@@ -44,7 +45,7 @@ def test_chess960_setting_needs_a_network_that_supports_it(harness):
 
 
 def test_limited_games_are_never_reported_with_full_strength(harness, read_rating_report):
-    harness.start_bot()
+    harness.start_bot(load_engine=lambda settings, _: Engine(settings, harness.engine.evaluator))
     harness.wait_until_online()
     assert harness.play_until_opponent_resigns(harness.start_game())["uci_elo"] is None
     harness.sections["engine"] = {"uci_elo": 1200}

@@ -41,4 +41,5 @@ def test_every_interface_rejects_a_value_above_the_bounds(uci, tmp_path, setting
     result = subprocess.run([ONEPLY, "analyse", flag], capture_output=True, text=True)
     assert (result.returncode, f"to {value - 1}" in result.stderr) == (2, True)
     (tmp_path / "config.yaml").write_text(f"engine:\n  {setting.name}: {value}\n")
-    assert f"less than or equal to {value - 1}" in run_oneply_error("rating")
+    expected = "engine.{} is '{}': should be {} to {}.".format(setting.name, value, *setting.bounds)
+    assert expected in run_oneply_error("rating")

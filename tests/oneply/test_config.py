@@ -78,6 +78,12 @@ def test_username_lists(key, value):
     assert getattr(load_text(f"challenges:\n  {key}: {value}").challenges, key) == ["anna", "bob"]
 
 
+@pytest.mark.parametrize("text", ["false", "No", "off"])
+def test_engine_section_accepts_every_yaml_boolean(text):
+    engine = load_text(f"engine:\n  safeguards: {text}").engine
+    assert (engine.safeguards, engine.variety) == (False, 20)
+
+
 def test_empty_greeting_disables_other_messages_unless_set():
     game = load_text('game:\n  greeting: ""\n  goodbye: Bye').game
     assert (game.goodbye, game.spectator_greeting, game.spectator_goodbye) == ("Bye", "", "")
@@ -94,7 +100,10 @@ def test_empty_greeting_disables_other_messages_unless_set():
         ("challenge:\n  block: Ann", r"Did you mean challenges\?"),
         ("engine:\n  modle: 9M", "Did you mean engine.model"),
         ("engine:\n  finisher: bultin", "engine.finisher is 'bultin'.*Did you mean builtin"),
-        ("engine:\n  variety: -1", "engine.variety is '-1'"),
+        ("engine:\n  variety: -1", "engine.variety is '-1': should be 0 to 100.$"),
+        ("engine:\n  uci_elo: 500", "engine.uci_elo is '500': should be 800 to"),
+        ("engine:\n  model: [a]", "engine.model is .*should be a valid string"),
+        ("game:\n  takebacks: nevr", "game.takebacks is 'nevr'.*Did you mean never"),
         ("lichess:\n  concurrency: two", "lichess.concurrency is 'two'"),
         ("lichess:\n  url: http://lichess.org", "unencrypted"),
         ("matchmaking:\n  clocks: [3]", r"matchmaking.clocks is '3'.*3\+2"),

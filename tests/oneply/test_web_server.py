@@ -11,7 +11,7 @@ import pytest
 import requests
 
 from common.pgn import read_game
-from oneply.web.listener import open_listener
+from oneply.web.server import open_listener
 from tests.oneply.web_support import start_server
 from tests.support import ONEPLY, wait_until
 
