@@ -29,6 +29,7 @@ CLOCK_TIMEOUT_MARGIN_SECONDS = 1
 EXIT_TIMEOUT_SECONDS = 1
 MOVE_OVERHEAD_SECONDS = 0.01
 NETWORK_OPTION_NAMES = ("Model", "WeightsFile", "EvalFile")  # Oneply's, Lc0's and Stockfish's.
+STALEMATE_FEN = "7k/8/6Q1/8/8/8/8/K7 b - - 0 1"  # It needs no evaluation.
 
 
 class Clocks(NamedTuple):
@@ -168,6 +169,8 @@ class UciPlayer:
         try:
             self._process.configure({name: _parse_value(text) for name, text in options.items()})
             self._process.ping()
+            if self.is_oneply:  # During a long load it is ready, but only an untimed `go` waits.
+                self._process.play(chess.Board(STALEMATE_FEN), chess.engine.Limit(depth=1))
         except (OSError, chess.engine.EngineError) as error:
             self.close()
             cause = str(error) or "timeout"

@@ -21,14 +21,14 @@ class EngineLoader:
     """One load. It reuses the network of `previous` if `NetworkOptions` did not change."""
 
     def __init__(self, settings: EngineSettings, previous: "EngineLoader | None") -> None:
-        """Return when the load ends, or after LOAD_TIMEOUT_SECONDS."""
+        """Return when the load ends, or when `_select_timeout` expires."""
         self.settings = settings
         self.engine: Engine | None = None  # Also None if the load failed.
         self._fallback_engine: Engine | None = None
         self._is_done = threading.Event()
+        timeout = _select_timeout(settings, previous)
         threading.Thread(target=self._load_engine, args=(previous,), daemon=True).start()
-        is_bundled = select_model(settings) == BUNDLED_MODEL_NAME
-        if not self._is_done.wait(None if is_bundled else LOAD_TIMEOUT_SECONDS):
+        if not self._is_done.wait(timeout):
             logger.info("the network is still loading; until then bundled plays timed moves")
             elo = settings.elo_limit or MAX_UCI_ELO
             self._fallback_engine = Engine.load(
@@ -65,3 +65,9 @@ class EngineLoader:
             logger.error(f"error: {error}")
         finally:
             self._is_done.set()
+
+
+def _select_timeout(settings: EngineSettings, previous: EngineLoader | None) -> float | None:
+    if previous and previous.is_loading:  # It has already timed out, and this load waits for it.
+        return 0
+    return None if select_model(settings) == BUNDLED_MODEL_NAME else LOAD_TIMEOUT_SECONDS

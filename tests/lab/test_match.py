@@ -1,4 +1,6 @@
+import shlex
 import shutil
+import sys
 from contextlib import ExitStack, closing
 from pathlib import Path
 
@@ -10,10 +12,9 @@ from lab import match
 from lab.match import MatchConfig, MatchPlayers
 from lab.players import Clocks, UciEngineConfig, UciPlayer, open_player
 from models.bundled import BUNDLED_WEIGHTS
+from models.runtime.conversion_cache import get_derived_directory
 from tests.lab.support import build_engine_command
-from tests.support import (
-    ONEPLY_UCI,
-)
+from tests.support import ONEPLY_UCI, get_fixture_path
 
 pytestmark = pytest.mark.slow
 
@@ -76,6 +77,17 @@ def test_hung_engine_exceeds_its_clock_and_is_restarted(monkeypatch):
         result = player.select_move(board, short_clocks, game=2)
         assert (result.move, result.seconds > 0.01) == (chess.Move.null(), True)
         assert player.select_move(board, long_clocks, game=3).move.uci() == "a2a3"
+
+
+def test_player_waits_until_oneply_uci_has_loaded_its_network():
+    shutil.copy(get_fixture_path("leela/tinygyal-8.pb.gz"), "network.pb.gz")  # Not yet converted.
+    script = "from engine.uci import loader, main; loader.LOAD_TIMEOUT_SECONDS = 0; main.main()"
+    command = shlex.join([sys.executable, "-c", script])
+    with closing(UciPlayer(UciEngineConfig(command, {"Model": "network.pb.gz"}))) as player:
+        derived_directory = get_derived_directory(Path("network.pb.gz"))
+        assert list(derived_directory.glob("*.calibration.json"))
+        clocks = Clocks(dict.fromkeys(chess.COLORS, 3600), 0)
+        assert player.select_move(chess.Board(), clocks).source == "network"
 
 
 def test_automatic_model_is_selected_for_each_level(monkeypatch):

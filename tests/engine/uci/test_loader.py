@@ -54,7 +54,19 @@ def test_timed_move_is_a_fallback_and_untimed_move_waits(load_event, send_comman
     assert "info string source network" in send_commands(until="bestmove")
 
 
-def test_first_conversion_shows_its_steps(uci, tmp_path):
+@pytest.mark.parametrize("option", ["Model value bundled", "Variety value 5"])
+def test_new_option_does_not_wait_for_an_unfinished_load(
+    load_event, send_commands, monkeypatch, option
+):
+    send_commands("isready", until="readyok")
+    monkeypatch.setattr("engine.uci.loader.LOAD_TIMEOUT_SECONDS", 2 * TIMEOUT_SECONDS)
+    output = send_commands(f"setoption name {option}", "go movetime 1", until="bestmove")
+    assert "info string source fallback" in output
+    load_event.set()
+    assert "info string source network" in send_commands("go depth 1", until="bestmove")
+
+
+def test_first_conversion_logs_its_steps(uci, tmp_path):
     (tmp_path / "net.pb.gz").write_bytes(get_fixture_path("leela/tinygyal-8.pb.gz").read_bytes())
     output = "\n".join(uci.go(f"setoption name Model value {tmp_path}/net.pb.gz", "go depth 1"))
     assert "info string net.pb.gz: converting to ONNX" in output
