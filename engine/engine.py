@@ -68,7 +68,7 @@ class Engine:
         *,
         ignore_file_errors: bool = False,
     ) -> None:
-        self._pipelines = build_pipelines(settings, ignore_file_errors=ignore_file_errors)
+        self._pipelines = _build_pipelines(settings, ignore_file_errors=ignore_file_errors)
         self.settings, self.evaluator = settings, evaluator
         self.network, self._chess960_network = (
             evaluator.bundled_network
@@ -81,8 +81,7 @@ class Engine:
 
     @classmethod
     def load(cls, settings: EngineSettings) -> "Engine":
-        evaluator = MoveEvaluator.load(settings.network_options)
-        return cls(settings, evaluator)
+        return cls(settings, MoveEvaluator.load(settings.network_options))
 
     def __str__(self) -> str:
         return self.describe_player(chess.Board())
@@ -170,10 +169,9 @@ class Engine:
         line, deadline = [move], deadline or Deadline()
         while len(line) < VARIATION_PLIES and deadline.remaining and not is_game_over(board):
             request = _make_request(board, (), deadline, shows_all_values=False)
-            line.append(
-                self._make_decision(request, VARIATION_CANDIDATE_COUNT, is_analysis=True).move
-            )
-            board.push(line[-1])
+            move = self._make_decision(request, VARIATION_CANDIDATE_COUNT, is_analysis=True).move
+            board.push(move)
+            line.append(move)
         return tuple(line)
 
     def close(self) -> None:
@@ -181,7 +179,8 @@ class Engine:
             safeguard.close()
 
     def _select_network(self, board: chess.Board, is_analysis: bool = False) -> Network:
-        if _is_chess960_game(board):
+        # Nibbler sets UCI_Chess960 for standard games too, so the first position's rights decide.
+        if board.chess960 and board.root().has_chess960_castling_rights():
             return self._chess960_network
         return self.evaluator.network if is_analysis else self.network
 
@@ -203,11 +202,6 @@ class Engine:
         return replace(decision, seconds=time.perf_counter() - start_time)
 
 
-def _is_chess960_game(board: chess.Board) -> bool:
-    """Nibbler sets UCI_Chess960 for standard games too, so the first position's rights decide."""
-    return board.chess960 and board.root().has_chess960_castling_rights()
-
-
 def _make_request(
     board: chess.Board,
     moves: Sequence[chess.Move],
@@ -226,13 +220,13 @@ def _make_request(
     )
 
 
-class Pipelines(NamedTuple):
+class _Pipelines(NamedTuple):
     play: list[Safeguard]
     analysis: list[Safeguard]  # Exact knowledge only.
     has_profile: bool
 
 
-def build_pipelines(settings: EngineSettings, *, ignore_file_errors: bool) -> Pipelines:
+def _build_pipelines(settings: EngineSettings, *, ignore_file_errors: bool) -> _Pipelines:
     """An unreadable book or profile raises OneplyError, or is logged with `ignore_file_errors`."""
 
     def open_file[T](name: str, path: str, open_path: Callable[[str], T]) -> T | None:
@@ -268,4 +262,4 @@ def build_pipelines(settings: EngineSettings, *, ignore_file_errors: bool) -> Pi
     play += [StrengthLimit(), OpeningVariety(settings.variety)]
     if has_finisher:
         play.append(MateDistances(is_analysis=False))
-    return Pipelines(play, [*analysis, BestValueSelector()], has_profile=profile is not None)
+    return _Pipelines(play, [*analysis, BestValueSelector()], has_profile=profile is not None)

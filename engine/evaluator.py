@@ -5,7 +5,6 @@ import math
 import time
 from collections import defaultdict
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import chess
 import numpy as np
@@ -45,11 +44,7 @@ UNSCORED_VALUE_FACTOR = 0.999
 class MoveEvaluator:
     """`bundled_network` gives the prior for a `network` without one, and plays when that cannot."""
 
-    def __init__(
-        self,
-        network: Network,
-        bundled_network: Network | None = None,
-    ) -> None:
+    def __init__(self, network: Network, bundled_network: Network | None = None) -> None:
         self.network, self.bundled_network = network, bundled_network or network
         self._last_message = ""
         self._prior_latencies = defaultdict[Network, LatencyEstimate](LatencyEstimate)
@@ -61,7 +56,7 @@ class MoveEvaluator:
     def load(cls, options: NetworkOptions) -> "MoveEvaluator":
         network = load_network(options)
         if isinstance(network, BundledNetwork):
-            return cls(network, network)
+            return cls(network)
         return cls(network, open_network(BUNDLED_WEIGHTS, ExecutionConfig()))
 
     def evaluate_moves(
@@ -74,9 +69,10 @@ class MoveEvaluator:
             except UnreadableGameError as error:
                 if network is self.bundled_network:
                     raise
-                self._log_once(
-                    f"the bundled network chooses the move, with the source fallback: {error}"
-                )
+                message = f"the bundled network chooses the move, with the source fallback: {error}"
+                if message != self._last_message:  # Once for a series of positions.
+                    logger.warning(message)
+                self._last_message = message
             except TimeoutError:
                 pass
             else:
@@ -115,7 +111,7 @@ class MoveEvaluator:
         if not uses_own_rule:
             limit = CandidateLimit(len(moves) if scores_every_move else candidate_count)
             rule = rule._replace(limit=limit, extended_limit=None)
-        order, count, extended_count = select_candidates(request, prior, rule)
+        order, count, extended_count = _select_candidates(request, prior, rule)
         if math.isfinite(deadline.remaining):
             spare_seconds = SPARE_TIME_FRACTION * deadline.remaining
             count = max(count, latency.count_affordable_rows(extended_count, spare_seconds))
@@ -208,12 +204,6 @@ class MoveEvaluator:
             if time.perf_counter() - start_time > MAX_WARM_UP_SECONDS:
                 return
 
-    def _log_once(self, message: str) -> None:
-        """Once for a series of positions."""
-        if message != self._last_message:
-            logger.warning(message)
-        self._last_message = message
-
 
 def _is_fast(latency: LatencyEstimate, row_count: int, deadline: Deadline) -> bool:
     return latency.predict_seconds(row_count) <= min(MAX_UNINTERRUPTED_SECONDS, deadline.remaining)
@@ -262,23 +252,17 @@ def _build_evaluation(
     )
 
 
-class Candidates(NamedTuple):
-    order: NDArray[np.intp]  # Indices of every move, most promising first.
-    standard_count: int  # The length of the prefix of `order` to score.
-    extended_count: int  # The same, if the clock has time to spare.
-
-
-def select_candidates(request: MoveRequest, prior: Prior, rule: CandidateRule) -> Candidates:
+def _select_candidates(
+    request: MoveRequest, prior: Prior, rule: CandidateRule
+) -> tuple[NDArray[np.intp], int, int]:
+    """Return the move indices, best first, and how many to score without and with spare time."""
     board, moves, outcomes = request.board, request.moves, request.outcomes
     priorities = prior.logits
     if rule.check_bonus or rule.capture_bonus:
-        priorities = priorities + np.array(
-            [
-                rule.check_bonus * board.gives_check(move)
-                + rule.capture_bonus * board.is_capture(move)
-                for move in moves
-            ]
-        )
+        priorities = priorities + [
+            rule.check_bonus * board.gives_check(move) + rule.capture_bonus * board.is_capture(move)
+            for move in moves
+        ]
     order = np.argsort(-priorities, kind="stable")
     best_value = float(prior.values.max())
     # When ahead, a move that approaches a draw is scored in addition to the other candidates.
@@ -286,10 +270,10 @@ def select_candidates(request: MoveRequest, prior: Prior, rule: CandidateRule) -
         [best_value <= DRAW_VALUE or not outcomes.is_penalized(moves[index]) for index in order]
     )
     if not len(ranks) or (is_drifting(board) and is_decided(board, best_value)):
-        return Candidates(order, len(moves), len(moves))
+        return order, len(moves), len(moves)
     gaps = priorities[order[ranks[0]]] - priorities[order[ranks]]
     standard_count, extended_count = (
         int(ranks[gaps <= limit.max_gap][: limit.max_count][-1]) + 1
         for limit in (rule.limit, rule.extended_limit or rule.limit)
     )
-    return Candidates(order, standard_count, extended_count)
+    return order, standard_count, extended_count

@@ -19,6 +19,7 @@ from lab.review import GameReview, Judgement, MoveReview, ScoredMove, review_gam
 
 logger = logging.getLogger(__name__)
 
+PARTIAL_FILE_COMMENT = "% This file is partial: the analysis stopped before the end of its input.\n"
 NAG_BY_JUDGEMENT = {
     Judgement.INACCURACY: chess.pgn.NAG_DUBIOUS_MOVE,
     Judgement.MISTAKE: chess.pgn.NAG_MISTAKE,
@@ -71,9 +72,7 @@ def save_pgn(pgn: TextIO, path: Path, is_partial: bool) -> None:
     with write_text_file(path) as file:
         shutil.copyfileobj(pgn, file)
         if is_partial:
-            file.write(
-                "% This file is partial: the analysis stopped before the end of its input.\n"
-            )
+            file.write(PARTIAL_FILE_COMMENT)
     if is_partial:
         logger.warning(f"The finished games are in {path}.")
 

@@ -62,7 +62,6 @@ class Benchmark:
         self.move_results: list[MoveResult] = []
         self._memory = _MemoryMonitor()
         with closing(self._memory):  # Background sampling would disturb the timing of moves.
-            self._memory.start()
             start_time = time.perf_counter()
             self._player = UciPlayer(replace(config, limit=config.limit or DEFAULT_LIMIT))
             self._load_seconds = time.perf_counter() - start_time
@@ -110,13 +109,11 @@ def _resolve_settings(settings: EngineSettings) -> tuple[EngineSettings, Runtime
 
 
 class _MemoryMonitor:
-    """The peak resident memory of this process's descendants."""
+    """The peak resident memory of this process's descendants. A thread samples until `close`."""
 
     def __init__(self) -> None:
         self.peak_bytes = 0
         self._stop_event = threading.Event()
-
-    def start(self) -> None:
         threading.Thread(target=self._sample_periodically, daemon=True).start()
 
     def sample(self) -> None:

@@ -31,8 +31,8 @@ COMMON_OPENINGS = (
     "c4 e5 Nc3 Nf6",
     "Nf3 d5 g3 Nf6",
 )
-RESULTS = ("1-0", "0-1", "1/2-1/2", "*")
-MOVE_NUMBER = re.compile(r"^\d+\.+")
+RESULT_WORDS = ("1-0", "0-1", "1/2-1/2", "*")
+MOVE_NUMBER_REGEX = re.compile(r"^\d+\.+")
 
 
 class SampledGame(NamedTuple):
@@ -116,9 +116,9 @@ def sample_game(
     for word in start:
         board.push_san(word)
     for word in network.sample_words(start, rng):
-        if word in RESULTS:
+        if word in RESULT_WORDS:
             break
-        if not (san := MOVE_NUMBER.sub("", word)) and word:
+        if not (san := MOVE_NUMBER_REGEX.sub("", word)) and word:
             continue
         try:
             is_legal = bool(board.push_san(san))  # A null move parses too.

@@ -16,7 +16,7 @@ from common.elo import (
     round_interval,
 )
 from common.reports import INLINE, OMIT_IF_NONE, group_by
-from engine.profile.features import PIECE_VALUES
+from engine.profile.features import PIECE_VALUES_IN_PAWNS
 from lab.players import Player
 from lab.puzzle_reader import Puzzle
 
@@ -193,7 +193,7 @@ def _compute_mean_first_value(results: Sequence[PuzzleResult]) -> float | None:
 
 def _classify_material(board: chess.Board) -> int:
     lead = sum(
-        PIECE_VALUES[piece.piece_type] * (1 if piece.color == board.turn else -1)
+        PIECE_VALUES_IN_PAWNS[piece.piece_type] * (1 if piece.color == board.turn else -1)
         for piece in board.piece_map().values()
     )
     return 1 + (lead > MAX_LEVEL_PAWNS) - (lead < -MAX_LEVEL_PAWNS)

@@ -32,7 +32,7 @@ def score_turn(engine: Engine, board: chess.Board, played_move: chess.Move | Non
         moves = [
             move
             for rank, move in enumerate(sort_moves(estimates, estimates))
-            if rank < POLICY_CANDIDATE_COUNT or move == played_move or _gives_mate(board, move)
+            if rank < POLICY_CANDIDATE_COUNT or move == played_move or board.gives_checkmate(move)
         ]
         decision = engine.select_move(board, moves=moves, is_analysis=True)
         # A review takes an exact best value as a proof, which only holds if no move is omitted.
@@ -50,10 +50,3 @@ def _should_use_policy(engine: Engine, board: chess.Board) -> bool:
         and network.session.config.device == "cpu"
         and not board.chess960
     )
-
-
-def _gives_mate(board: chess.Board, move: chess.Move) -> bool:
-    board.push(move)
-    is_checkmate = board.is_checkmate()
-    board.pop()
-    return is_checkmate

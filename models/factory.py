@@ -24,7 +24,7 @@ from models.options import LeelaMode, count_available_cores
 from models.runtime.conversion_cache import get_derived_file
 from models.runtime.int8_range import get_max_int8_weight
 from models.runtime.session import ExecutionConfig, OnnxSession, RuntimePrecision, Tensors
-from models.sample_positions import read_labelled_positions, sample_positions
+from models.sample_positions import read_labeled_positions, sample_positions
 
 INT8_GAME_POSITION_COUNT = 32
 _LEELA_CLASS_BY_MODE = {"policy": LeelaPolicyNetwork, "value": LeelaValueNetwork}
@@ -79,15 +79,15 @@ def get_onnx_path(path: Path, precision: RuntimePrecision) -> Path:
 
 
 def _encode_samples(path: Path) -> list[Tensors]:
-    """Batches on which int8 is calibrated: two moves each of games and of labelled positions."""
+    """Batches on which int8 is calibrated: two moves each of games and of labeled positions."""
     network = open_network(path, ExecutionConfig(), "value")
     if isinstance(network, MoveTextNetwork):  # Its batches depend on its cached state.
         return []
-    labelled_boards = [board for board, _ in read_labelled_positions()[::3]]
+    labeled_boards = [board for board, _ in read_labeled_positions()[::3]]
     rng, move_count = random.Random(0), min(network.session.fixed_batch_size or 2, 2)
     return [
         network.encode(board, rng.choices(list(board.legal_moves), k=move_count))
-        for board in (*sample_positions(INT8_GAME_POSITION_COUNT, seed=1), *labelled_boards)
+        for board in (*sample_positions(INT8_GAME_POSITION_COUNT, seed=1), *labeled_boards)
     ]
 
 

@@ -1,7 +1,7 @@
 """Loads a network by name or path, on the fastest device that gives correct values."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from itertools import cycle, islice
 from pathlib import Path
@@ -30,6 +30,11 @@ CHECK_FEN = "r1bq1rk1/pp2bppp/2n1pn2/3p4/2PP4/2N2N2/PP2BPPP/R2QKB1R w KQ - 3 9"
 CHECK_MOVE_COUNT = 4  # Few, because 270M takes a third of a second for each on a CPU.
 TOLERANCE_BY_PRECISION = {"fp32": 0.0002, "fp16": 0.01}
 WARMUP_RUN_COUNT = 3  # ONNX Runtime captures a CUDA graph only after some runs without one.
+GPU_CONFIGS = [  # Fastest first.
+    ExecutionConfig(device="cuda", precision=precision, use_io_binding=True, use_cuda_graphs=graphs)
+    for precision in ("fp16", "fp32")
+    for graphs in (True, False)
+]
 
 
 def load_network(options: NetworkOptions) -> Network:
@@ -45,10 +50,7 @@ def load_network(options: NetworkOptions) -> Network:
 
 
 def load_first_valid_config(
-    path: Path,
-    configs: Sequence[ExecutionConfig],
-    reference: Network,
-    leela_mode: LeelaMode,
+    path: Path, configs: Sequence[ExecutionConfig], reference: Network, leela_mode: LeelaMode
 ) -> Network | None:
     """Return the network in the first of `configs` that matches `reference` at all batch sizes."""
     board = chess.Board(CHECK_FEN)
@@ -104,7 +106,7 @@ def _load_on_gpu(path: Path, options: NetworkOptions) -> Network | None:
     if not problem:
         cpu_config = _make_cpu_config(path, replace(options, precision="fp32"))
         reference = open_network(path, cpu_config, options.leela_mode)
-        configs = list(_generate_gpu_configs(options))
+        configs = [c for c in GPU_CONFIGS if options.precision != "fp32" or c.precision == "fp32"]
         if isinstance(reference, MoveTextNetwork):  # Its shapes vary too much for bound buffers.
             problem = "move-text models run on the CPU only."
         elif network := load_first_valid_config(path, configs, reference, options.leela_mode):
@@ -116,16 +118,6 @@ def _load_on_gpu(path: Path, options: NetworkOptions) -> Network | None:
     if has_nvidia_driver():
         logger.warning(f"the GPU is not used: {problem}")
     return None
-
-
-def _generate_gpu_configs(options: NetworkOptions) -> Iterator[ExecutionConfig]:
-    if options.precision != "fp32":
-        yield ExecutionConfig(
-            device="cuda", precision="fp16", use_io_binding=True, use_cuda_graphs=True
-        )
-        yield ExecutionConfig(device="cuda", precision="fp16", use_io_binding=True)
-    yield ExecutionConfig(device="cuda", use_io_binding=True, use_cuda_graphs=True)
-    yield ExecutionConfig(device="cuda", use_io_binding=True)
 
 
 def _make_cpu_config(path: Path, options: NetworkOptions) -> ExecutionConfig:

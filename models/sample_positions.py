@@ -1,4 +1,4 @@
-"""Positions for calibration, checks, timings and openings: seeded games, and a labelled file."""
+"""Positions for calibration, checks, timings and openings: seeded games, and a labeled file."""
 
 import itertools
 from collections.abc import Iterator
@@ -41,7 +41,7 @@ def sample_positions(count: int, seed: int = 0) -> list[chess.Board]:
     return list(itertools.islice(generate_positions(), count))
 
 
-def read_labelled_positions() -> list[tuple[chess.Board, int]]:
+def read_labeled_positions() -> list[tuple[chess.Board, int]]:
     """Return positions from level to won, with Stockfish's centipawns for the side to move.
 
     `python -m benchmarks.calibration_positions` made the file.

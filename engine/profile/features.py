@@ -36,12 +36,10 @@ FEATURES = {
 KING_APPROACH_DISTANCE = 3
 MAX_FIANCHETTO_MOVE_NUMBER = 10
 MIN_STORM_RANK = 3  # Zero-based, from the mover's side.
-_CENTER = sum(
-    1 << square for square in chess.SQUARES if 2 <= square % 8 <= 5 and 2 <= square // 8 <= 5
-)
+_CENTER = sum(chess.BB_FILES[2:6]) & sum(chess.BB_RANKS[2:6])
 
-# In pawns. The king's value makes a capture of a defended piece by the king lose the exchange.
-PIECE_VALUES = dict(zip([None, *chess.PIECE_TYPES], [0, 1, 3, 3, 5, 9, 100], strict=True))
+# The king's value makes a capture of a defended piece by the king lose the exchange.
+PIECE_VALUES_IN_PAWNS = dict(zip([None, *chess.PIECE_TYPES], [0, 1, 3, 3, 5, 9, 100], strict=True))
 
 
 def extract_features(
@@ -70,10 +68,27 @@ def find_attacked_pieces(
     return sum(
         1 << square
         for square in chess.scan_reversed(board.occupied_co[color] & ~board.kings & squares)
-        if compute_capture_gain(
-            board, not color, square, get_piece_value(board, square), board.occupied
+        if _compute_capture_gain(
+            board, not color, square, _get_piece_value(board, square), board.occupied
         )
     )
+
+
+def get_captured_value(board: chess.Board, move: chess.Move) -> int:
+    if board.occupied_co[not board.turn] >> move.to_square & 1:
+        return _get_piece_value(board, move.to_square)
+    return int(board.is_en_passant(move))
+
+
+def evaluate_exchange(board: chess.Board, move: chess.Move) -> int:
+    """The mover's gain in pawns, if each side captures while that pays. Pins are ignored."""
+    if board.kings >> move.from_square & 1:  # No capture follows a legal king move.
+        return get_captured_value(board, move)
+    # If the promoted piece is captured, the net loss is the pawn, so promotions need no case.
+    moved_value = _get_piece_value(board, move.from_square)
+    occupied = board.occupied & ~(1 << move.from_square)
+    reply_gain = _compute_capture_gain(board, not board.turn, move.to_square, moved_value, occupied)
+    return get_captured_value(board, move) - reply_gain
 
 
 def _extract_move_features(
@@ -136,28 +151,11 @@ def _extract_move_features(
     }
 
 
-def get_piece_value(board: chess.Board, square: chess.Square) -> int:
-    return PIECE_VALUES[board.piece_type_at(square)]
+def _get_piece_value(board: chess.Board, square: chess.Square) -> int:
+    return PIECE_VALUES_IN_PAWNS[board.piece_type_at(square)]
 
 
-def get_captured_value(board: chess.Board, move: chess.Move) -> int:
-    if board.occupied_co[not board.turn] >> move.to_square & 1:
-        return get_piece_value(board, move.to_square)
-    return int(board.is_en_passant(move))
-
-
-def evaluate_exchange(board: chess.Board, move: chess.Move) -> int:
-    """The mover's gain in pawns, if each side captures while that pays. Pins are ignored."""
-    if board.kings >> move.from_square & 1:  # No capture follows a legal king move.
-        return get_captured_value(board, move)
-    # If the promoted piece is captured, the net loss is the pawn, so promotions need no case.
-    moved_value = get_piece_value(board, move.from_square)
-    occupied = board.occupied & ~(1 << move.from_square)
-    reply_gain = compute_capture_gain(board, not board.turn, move.to_square, moved_value, occupied)
-    return get_captured_value(board, move) - reply_gain
-
-
-def compute_capture_gain(
+def _compute_capture_gain(
     board: chess.Board,
     color: chess.Color,
     square: chess.Square,
@@ -168,6 +166,6 @@ def compute_capture_gain(
     attackers = board.attackers_mask(color, square, occupied) & occupied
     if not attackers:
         return 0
-    value, origin = min((get_piece_value(board, s), s) for s in chess.scan_reversed(attackers))
-    reply_gain = compute_capture_gain(board, not color, square, value, occupied & ~(1 << origin))
+    value, origin = min((_get_piece_value(board, s), s) for s in chess.scan_reversed(attackers))
+    reply_gain = _compute_capture_gain(board, not color, square, value, occupied & ~(1 << origin))
     return max(target_value - reply_gain, 0)

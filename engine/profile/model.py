@@ -24,9 +24,8 @@ VALUE_RANGE = (0.005, 0.995)  # Limits the logits of mates and tablebase results
 DEFAULT_VALUE_WEIGHT = 3.3  # Typical of a master; for a profile that was written by hand.
 MIN_VALUE_WEIGHT = 0.5  # A player who ignores the value has a weight near or below 0.
 MAX_WEIGHT = 100
-MAX_FILE_BYTES = 1_000_000
-
 MAX_LOSS = 0.1  # No bias raises a move that loses this much win probability.
+MAX_FILE_BYTES = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -45,6 +44,37 @@ class Profile:
         terms = compute_value_terms(values) + bonuses - bonuses[values.argmax()]
         losses = LOSS_SCALE_LOGITS * np.expm1(np.minimum(-terms, MAX_WEIGHT))
         return sigmoid(logit(np.clip(values, *VALUE_RANGE)).max() - losses)
+
+
+class ProfileBias(Safeguard):
+    """Prefers the scored move that the profile's player is most likely to choose."""
+
+    def __init__(self, profile: Profile) -> None:
+        self._profile = profile
+
+    def apply(self, request: MoveRequest, decision: Decision) -> Decision:
+        board, outcomes, preferences = request.board, request.outcomes, decision.preferences
+        if (
+            decision.is_final
+            or decision.source != MoveSource.NETWORK
+            or is_won(board, decision)  # The finisher has accepted the move.
+            or outcomes.approaches_draw(decision.move)
+        ):
+            return decision
+        # `decision.move` keeps its preference, so a move wins only if it is raised.
+        moves = [decision.move, *(m for m in decision.list_scored_moves() if m != decision.move)]
+        adjusted = self._profile.adjust_values(
+            np.array([preferences[move] for move in moves]),
+            extract_features(board, moves, find_recapture_square(board)),
+        )
+        min_preference = preferences[decision.move] - MAX_LOSS
+        updates = {
+            move: value
+            for move, value in zip(moves[1:], adjusted[1:].tolist(), strict=True)
+            if value <= preferences[move]
+            or (preferences[move] > min_preference and not _is_restricted(outcomes, move))
+        }
+        return decision.update_preferences(updates, MoveSource.NETWORK)
 
 
 def compute_value_terms(values: ValueArray) -> ValueArray:
@@ -92,37 +122,6 @@ def _parse_weight(name: str, entry: Any) -> float:
     if not (isinstance(weight, int | float) and abs(weight) <= MAX_WEIGHT):
         raise ValueError(f'"{name}" needs a "weight" from {-MAX_WEIGHT} to {MAX_WEIGHT}')
     return weight
-
-
-class ProfileBias(Safeguard):
-    """Prefers the scored move that the profile's player is most likely to choose."""
-
-    def __init__(self, profile: Profile) -> None:
-        self._profile = profile
-
-    def apply(self, request: MoveRequest, decision: Decision) -> Decision:
-        board, outcomes, preferences = request.board, request.outcomes, decision.preferences
-        if (
-            decision.is_final
-            or decision.source != MoveSource.NETWORK
-            or is_won(board, decision)  # The finisher has accepted the move.
-            or outcomes.approaches_draw(decision.move)
-        ):
-            return decision
-        # `decision.move` keeps its preference, so a move wins only if it is raised.
-        moves = [decision.move, *(m for m in decision.list_scored_moves() if m != decision.move)]
-        adjusted = self._profile.adjust_values(
-            np.array([preferences[move] for move in moves]),
-            extract_features(board, moves, find_recapture_square(board)),
-        )
-        min_preference = preferences[decision.move] - MAX_LOSS
-        updates = {
-            move: value
-            for move, value in zip(moves[1:], adjusted[1:].tolist(), strict=True)
-            if value <= preferences[move]
-            or (preferences[move] > min_preference and not _is_restricted(outcomes, move))
-        }
-        return decision.update_preferences(updates, MoveSource.NETWORK)
 
 
 def _is_restricted(outcomes: RuleOutcomes, move: chess.Move) -> bool:

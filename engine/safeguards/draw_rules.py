@@ -139,7 +139,8 @@ def _may_stalemate(board: chess.Board, king: chess.Square) -> bool:
     One move captures or blocks at most two pieces: en passant, or castling in front of two pawns.
     """
     opponent_pieces = board.occupied_co[not board.turn]
-    unpinnable = opponent_pieces & ~board.kings & ~get_queen_attacks(king, chess.BB_EMPTY)
+    king_rays = get_bishop_attacks(king, chess.BB_EMPTY) | get_rook_attacks(king, chess.BB_EMPTY)
+    unpinnable = opponent_pieces & ~board.kings & ~king_rays
     blocked = board.occupied << 8 if board.turn == chess.WHITE else board.occupied >> 8
     mobile_count = (unpinnable & board.pawns & ~blocked).bit_count()
     for square in chess.scan_reversed(unpinnable & ~board.pawns):
@@ -156,7 +157,3 @@ def get_rook_attacks(square: chess.Square, occupied: chess.Bitboard) -> chess.Bi
         chess.BB_RANK_ATTACKS[square][chess.BB_RANK_MASKS[square] & occupied]
         | chess.BB_FILE_ATTACKS[square][chess.BB_FILE_MASKS[square] & occupied]
     )
-
-
-def get_queen_attacks(square: chess.Square, occupied: chess.Bitboard) -> chess.Bitboard:
-    return get_bishop_attacks(square, occupied) | get_rook_attacks(square, occupied)

@@ -74,6 +74,6 @@ class BestValueSelector(Safeguard):
         move = decision.rank_moves()[0]
         if decision.is_final:
             return replace(decision, move=move)  # A shorter mate than a tablebase's DTZ move.
-        return (
-            decision if move == decision.move else decision.select_move(move, MoveSource.FINISHER)
-        )
+        if move == decision.move:
+            return decision
+        return decision.select_move(move, MoveSource.FINISHER)

@@ -34,8 +34,7 @@ class SyzygyProber(Safeguard):
         self._max_piece_count = max((len(name.replace("v", "")) for name in names), default=0)
 
     def apply(self, request: MoveRequest, decision: Decision) -> Decision:
-        results = self._probe_moves(request)
-        if not results:
+        if not (results := self._probe_moves(request)):
             return decision
         values = {move: result.value for move, result in results.items()}
         decision, best_value = decision.correct_values(values), max(values.values())

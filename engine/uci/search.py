@@ -21,15 +21,12 @@ from engine.uci.parsing import SearchLimits
 
 NO_MOVE_RESPONSE = "bestmove (none)"
 RESEND_INTERVAL_SECONDS = 2  # En Croissant drops a block of lines that closely follows another.
-MAX_INFO_DELAY_SECONDS = (
-    0.3  # `go infinite` sends its scores after this, if its lines are not ready.
-)
+MAX_INFO_DELAY_SECONDS = 0.3  # Then `go infinite` sends its scores without their continuations.
 STOP_TIMEOUT_SECONDS = 0.15  # Lets a fast network finish, so that `go` then `stop` gets its move.
-
-_EXECUTOR = ThreadPoolExecutor(1, "search")  # Faster than a new thread for each move.
-
 # A network gives only an expected score. For display, this fraction of level games is drawn.
 LEVEL_DRAW_PROBABILITY = 0.4
+
+_EXECUTOR = ThreadPoolExecutor(1, "search")  # Faster than a new thread for each move.
 
 
 class SearchThread:
@@ -76,9 +73,8 @@ class SearchThread:
             if board and (engine := loader.wait_for_engine(self._deadline, reserved_seconds)):
                 lines, response = self._search_position(engine, board, engine is not loader.engine)
         except Exception as error:  # The GUI needs a `bestmove` after any error.
-            lines = [
-                f"info string error: {error if isinstance(error, OneplyError) else repr(error)}"
-            ]
+            cause = error if isinstance(error, OneplyError) else repr(error)
+            lines = [f"info string error: {cause}"]
         while not self._may_respond.is_set():
             self._send_lines(*lines)
             self._may_respond.wait(RESEND_INTERVAL_SECONDS)
@@ -88,11 +84,10 @@ class SearchThread:
     def _search_position(
         self, engine: Engine, board: chess.Board, is_fallback: bool
     ) -> tuple[list[str], str]:
-        if not (moves := self._limits.parse_search_moves(board) or list(board.legal_moves)):
-            return [
-                f"info depth 0 score {'mate' if board.is_check() else 'cp'} 0"
-            ], NO_MOVE_RESPONSE
         limits, settings = self._limits, self._settings
+        if not (moves := limits.parse_search_moves(board) or list(board.legal_moves)):
+            unit = "mate" if board.is_check() else "cp"
+            return [f"info depth 0 score {unit} 0"], NO_MOVE_RESPONSE
         is_limited_play = settings.elo_limit and "movetime" in limits.parameters
         is_play = settings.multipv == 1 or limits.has_clock or is_limited_play
         decision = engine.select_move(
@@ -108,7 +103,7 @@ class SearchThread:
         response = f"bestmove {decision.move}"
         if settings.ponder and (reply := _predict_reply(engine, board, variations[0])):
             response += f" ponder {reply}"
-        return format_info_lines(board, decision, variations, settings.show_wdl), response
+        return _format_info_lines(board, decision, variations, settings.show_wdl), response
 
     def _build_variations(
         self, engine: Engine, board: chess.Board, decision: Decision
@@ -119,13 +114,12 @@ class SearchThread:
         variations: list[tuple[chess.Move, ...]] = [(move,) for move in moves]
         send_time = time.monotonic() + MAX_INFO_DELAY_SECONDS
         for index, move in enumerate(moves):
-            is_analysing = self._limits.is_infinite and not self._may_respond.is_set()
-            if is_analysing and time.monotonic() + decision.seconds > send_time:
-                self._send_lines(
-                    *format_info_lines(board, decision, variations, self._settings.show_wdl)
-                )
+            is_analyzing = self._limits.is_infinite and not self._may_respond.is_set()
+            if is_analyzing and time.monotonic() + decision.seconds > send_time:
+                lines = _format_info_lines(board, decision, variations, self._settings.show_wdl)
+                self._send_lines(*lines)
                 send_time = math.inf
-            if is_analysing or move in decision.mates:
+            if is_analyzing or move in decision.mates:
                 variations[index] = engine.build_variation(board, decision, move, self._deadline)
         return variations
 
@@ -142,7 +136,7 @@ def _predict_reply(
     return max(board.legal_moves, key=engine.estimate_values(board).__getitem__)
 
 
-def format_info_lines(
+def _format_info_lines(
     board: chess.Board,
     decision: Decision,
     variations: Sequence[Sequence[chess.Move]],
@@ -155,20 +149,17 @@ def format_info_lines(
     for number, variation in enumerate(variations, 1):
         value, mate = decision.values[variation[0]], decision.mates.get(variation[0])
         score = f"mate {mate.move_count}" if mate else f"cp {convert_to_centipawns(value)}"
-        wdl = (
-            f" wdl {_format_wdl(value, is_one_sided or variation[0] in decision.draws)}"
-            if show_wdl
-            else ""
-        )
+        if show_wdl:
+            score += f" wdl {_format_wdl(value, is_one_sided or variation[0] in decision.draws)}"
         pv = " ".join(map(str, variation))
-        lines.append(f"info depth 1 multipv {number} score {score}{wdl} {counters} pv {pv}")
+        lines.append(f"info depth 1 multipv {number} score {score} {counters} pv {pv}")
     return lines
 
 
-def _format_wdl(expected_score: float, excludes_a_win: bool) -> str:
-    """With `excludes_a_win`, only the side that is ahead can win, if any."""
+def _format_wdl(expected_score: float, is_one_sided: bool) -> str:
+    """With `is_one_sided`, only the side that is ahead can win, if any."""
     draw_probability = LEVEL_DRAW_PROBABILITY * 4 * expected_score * (1 - expected_score)
-    if excludes_a_win:
+    if is_one_sided:
         draw_probability = 2 * min(expected_score, 1 - expected_score)
     wins, losses = (
         round(1000 * (score - draw_probability / 2))

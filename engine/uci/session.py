@@ -115,11 +115,11 @@ class UciSession:
         )
 
     def _handle_stop(self, _: str) -> None:
-        if self._search and self._is_searching:
+        if self._search and self._search.is_running:
             self._search.stop()
 
     def _handle_ponderhit(self, _: str) -> None:
-        if self._search and self._is_searching:
+        if self._search and self._search.is_running:
             self._search.handle_ponder_hit()
 
     @property

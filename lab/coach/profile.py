@@ -1,6 +1,5 @@
 """A player's biases, losses and habits. The records' field names are the report's JSON keys."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import chain
@@ -10,7 +9,7 @@ import chess
 import numpy as np
 
 from common.errors import OneplyError
-from common.reports import INLINE, OMIT_IF_NONE
+from common.reports import INLINE, OMIT_IF_NONE, group_by
 from engine.profile.features import FEATURES
 from engine.settings import EngineSettings
 from lab.coach.evaluation import EvaluatedTurn
@@ -126,13 +125,13 @@ def build_profile(
         summary=summary,
         reference=reference,
         differences=differences,
-        habits=find_habits(mistakes, summary.games),
+        habits=_find_habits(mistakes, summary.games),
         judge=verifier.name,
         model=evaluator.model_name,
     )
 
 
-def find_habits(mistakes: Sequence[ConfirmedMistake], game_count: int) -> list[Habit]:
+def _find_habits(mistakes: Sequence[ConfirmedMistake], game_count: int) -> list[Habit]:
     """The costliest patterns of `mistakes`, each of which counts towards one habit only.
 
     A pattern is a feature that the played move has and the best move lacks, or the reverse.
@@ -214,10 +213,9 @@ def _summarize_losses(turns: Sequence[EvaluatedTurn]) -> dict[str, dict[str, Cat
     def build_table(
         categories: Iterable[str], classify: Callable[[EvaluatedTurn], str | None]
     ) -> dict[str, CategoryLoss]:
-        losses = defaultdict(list)
-        for turn in turns:
-            losses[classify(turn)].append(turn.loss)
-        return {c: CategoryLoss(len(losses[c]), fmean(losses[c])) for c in categories if losses[c]}
+        groups = group_by(turns, classify)
+        losses = {name: [turn.loss for turn in groups.get(name, ())] for name in categories}
+        return {name: CategoryLoss(len(row), fmean(row)) for name, row in losses.items() if row}
 
     tables = {
         "phase": build_table(PHASES, _get_phase),

@@ -21,10 +21,9 @@ from common.errors import OneplyError
 from models.deepmind.network import ACTION_INDEX_BY_MOVE, BUCKET_COUNT, ROW_TOKEN_COUNT
 from models.runtime.graph_builder import GraphBuilder
 
+HEAD_COUNT = 8
 _MANIFEST = "manifest.ocdbt"
 _PARAMS = "params"  # DeepMind's engine uses these, not `params_ema`.
-
-HEAD_COUNT = 8
 _ATTENTION = "multi_head_dot_product_attention"
 
 
@@ -49,8 +48,11 @@ def open_checkpoint(path: Path, temporary_directory: Path) -> Iterator[Checkpoin
         raise OneplyError(f"{path} does not exist. Give a DeepMind checkpoint's zip or directory.")
     try:
         with tempfile.TemporaryDirectory(dir=temporary_directory, suffix=".partial") as extracted:
-            directory = path if path.is_dir() else _extract_archive(path, Path(extracted))
-            yield Checkpoint(_find_store(directory))
+            if not path.is_dir():
+                with zipfile.ZipFile(path) as archive:
+                    names = [name for name in archive.namelist() if _PARAMS in name.split("/")]
+                    archive.extractall(extracted, names)
+            yield Checkpoint(_find_store(path if path.is_dir() else Path(extracted)))
     except (ValueError, zipfile.BadZipFile, zlib.error) as error:  # tensorstore raises ValueError.
         cause = str(error).split(" [")[0][:200]
         raise OneplyError(
@@ -59,10 +61,8 @@ def open_checkpoint(path: Path, temporary_directory: Path) -> Iterator[Checkpoin
         ) from error
 
 
-def _extract_archive(path: Path, directory: Path) -> Path:
-    with zipfile.ZipFile(path) as archive:
-        archive.extractall(directory, [n for n in archive.namelist() if _PARAMS in n.split("/")])
-    return directory
+def build_model(checkpoint: Checkpoint) -> onnx.ModelProto:
+    return _DeepMindGraphBuilder(checkpoint).build()
 
 
 def _find_store(directory: Path) -> Path:
@@ -70,10 +70,6 @@ def _find_store(directory: Path) -> Path:
     if len(stores) != 1:
         raise ValueError(f"expected one `{_PARAMS}` store, found {len(stores)}")
     return stores[0]
-
-
-def build_model(checkpoint: Checkpoint) -> onnx.ModelProto:
-    return _DeepMindGraphBuilder(checkpoint).build()
 
 
 def _format_module_name(name: str, index: int) -> str:

@@ -11,13 +11,12 @@ from models.runtime.session import OnnxSession, Tensors
 
 POSITION_TOKEN_COUNT = 77
 ROW_TOKEN_COUNT = POSITION_TOKEN_COUNT + 2
+BUCKET_COUNT = 128
 
 _ALPHABET = b"0123456789abcdefghpnrkqPBNRQKw."
 _TO_TOKENS = bytes.maketrans(_ALPHABET, bytes(range(len(_ALPHABET))))
 _EXPAND_BOARD = str.maketrans({"/": "", **{str(n): "." * n for n in range(1, 9)}})
 _MAX_COUNTER = 999
-
-BUCKET_COUNT = 128
 _BUCKET_VALUES = (np.arange(BUCKET_COUNT) + 0.5) / BUCKET_COUNT
 
 

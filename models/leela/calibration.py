@@ -1,7 +1,7 @@
-"""Maps a Leela network's expected score to the common scale, which is Stockfish's centipawns.
+"""A Leela network's expected score, and its map to the common scale of Stockfish's centipawns.
 
 Each network has its own curve: T1 is three times as steep as that scale, and Maia far less so. The
-curve matches the quantiles of its advantages in labelled positions to those of the labels.
+curve matches the quantiles of its advantages in labeled positions to those of the labels.
 """
 
 import math
@@ -16,12 +16,11 @@ from models.leela import INPUT, VALUE, WDL
 from models.leela.encoder import encode_position
 from models.network import ValueArray, logit, sigmoid
 from models.runtime.session import OnnxSession, Tensors
-from models.sample_positions import read_labelled_positions
+from models.sample_positions import read_labeled_positions
 
 KNOT_COUNT = 5
 MAX_SLOPE = 4  # Only an untrained network reaches it.
 MAX_RAW_LOGIT, MAX_LOGIT = 17.0, 12.0  # The last knot, which is beyond any output.
-
 MAX_BATCH_SIZE = 8
 MIN_PROBABILITY = 1e-7  # Keeps every logit finite.
 
@@ -38,17 +37,13 @@ class Calibration(NamedTuple):
 
 
 def fit_calibration(session: OnnxSession) -> Calibration:
-    boards, centipawns = zip(*read_labelled_positions(), strict=True)
+    boards, centipawns = zip(*read_labeled_positions(), strict=True)
     raw_logits = logit(compute_win_probabilities(evaluate_positions(session, boards)))
     labels = LOGITS_PER_CENTIPAWN * np.array(centipawns)
     x, y = (_compute_quantile_means(abs(values)) for values in (raw_logits, labels))
     x = x + np.arange(len(x)) * 1e-6  # Strictly increasing, even for a constant output.
     y = np.minimum(y, MAX_SLOPE * x)
     return Calibration([*x.tolist(), MAX_RAW_LOGIT], [*y.tolist(), MAX_LOGIT])
-
-
-def _compute_quantile_means(values: ValueArray) -> ValueArray:
-    return np.array([0, *(part.mean() for part in np.array_split(np.sort(values), KNOT_COUNT))])
 
 
 def compute_win_probabilities(outputs: Tensors) -> ValueArray:
@@ -71,3 +66,7 @@ def evaluate_positions(session: OnnxSession, boards: Sequence[chess.Board]) -> T
     starts = range(0, len(boards), batch_size)
     runs = session.run([{INPUT: planes[start : start + batch_size]} for start in starts])
     return {name: np.concatenate([run[name] for run in runs])[: len(boards)] for name in runs[0]}
+
+
+def _compute_quantile_means(values: ValueArray) -> ValueArray:
+    return np.array([0, *(part.mean() for part in np.array_split(np.sort(values), KNOT_COUNT))])

@@ -17,7 +17,7 @@ from models.options import NetworkOptions, count_available_cores
 from models.registry.selection import select_leela_mode
 from models.runtime.conversion_cache import get_derived_directory, get_int8_marker_path
 from models.runtime.session import ExecutionConfig, QuantizationUnsupportedError, RuntimePrecision
-from models.sample_positions import read_labelled_positions, sample_positions
+from models.sample_positions import read_labeled_positions, sample_positions
 
 # From DeepMind's own engine, as published in CrispStrobe/CrispChess (CC-BY-4.0 weights).
 PUBLISHED_VALUES = {
@@ -31,60 +31,11 @@ PUBLISHED_VALUES = {
 PUBLISHED_TOLERANCE = 0.001
 
 GAME_POSITION_COUNT = 120
-MOVE_COUNT = 3  # The bundled network's best, since only errors among those change the move.
+VALIDATED_MOVE_COUNT = 3  # The bundled network's best: only errors among those change the move.
 MAX_SIZE_RATIO = 0.6  # Convolutions stay in fp32, so a residual network gains nothing.
 MAX_MEAN_ERROR = 0.006
 MAX_MEAN_LOSS = 0.0007
 STANDARD_ERROR_COUNT = 2  # Each mean must be this far below its maximum.
-
-
-def install_checkpoint(source: Path, target: Path, name: str = "") -> str:
-    """Convert DeepMind's checkpoint `source`, and return the network's first move in SAN."""
-    with write_atomically(target) as temporary_path:
-        _convert_checkpoint(source, temporary_path)
-        network = _open_on_every_core(temporary_path)
-        _check_published_values(network, name)
-        return _select_first_move(network)
-
-
-def install_lc0_file(source: Path, target: Path) -> str:
-    """Move `source` to `target`, convert it, and return the network's first move in SAN."""
-    source.replace(target)  # The derived files are keyed by this path.
-    try:
-        return _select_first_move(_open_on_every_core(target))
-    except BaseException:
-        shutil.rmtree(get_derived_directory(target), ignore_errors=True)
-        target.unlink()
-        raise
-
-
-def _open_on_every_core(path: Path) -> Network:
-    config = ExecutionConfig(worker_count=count_available_cores())
-    return open_network(path, config, select_leela_mode(NetworkOptions(), path))
-
-
-def _convert_checkpoint(source: Path, target: Path) -> None:
-    from models.deepmind.export import build_model, open_checkpoint  # It needs the export extra.
-    from models.runtime.precision import save_model
-
-    with open_checkpoint(source, temporary_directory=target.parent) as checkpoint:
-        save_model(build_model(checkpoint), target)
-
-
-def _check_published_values(network: Network, name: str) -> None:
-    for fen, move, published in PUBLISHED_VALUES.get(name, ()):
-        (value,) = network.evaluate(chess.Board(fen), [chess.Move.from_uci(move)])
-        if abs(value - published) > PUBLISHED_TOLERANCE:
-            raise OneplyError(
-                f"This is not {name}, and was discarded: it gives {move} {value:.4f} in {fen}, "
-                f"where the published value is {published:.4f}."
-            )
-
-
-def _select_first_move(network: Network) -> str:
-    board = chess.Board()
-    moves = list(board.legal_moves)
-    return board.san(moves[network.score_moves(board, moves).preferences.argmax()])
 
 
 class Int8ValidationResult(NamedTuple):
@@ -106,22 +57,44 @@ class Int8ValidationResult(NamedTuple):
         )
 
 
+def install_checkpoint(source: Path, target: Path, name: str = "") -> str:
+    """Convert DeepMind's checkpoint `source`, and return the network's first move in SAN."""
+    from models.deepmind.export import build_model, open_checkpoint  # It needs the export extra.
+    from models.runtime.precision import save_model
+
+    with write_atomically(target) as temporary_path:
+        with open_checkpoint(source, temporary_directory=temporary_path.parent) as checkpoint:
+            save_model(build_model(checkpoint), temporary_path)
+        network = _open_on_every_core(temporary_path)
+        _check_published_values(network, name)
+        return _select_first_move(network)
+
+
+def install_lc0_file(source: Path, target: Path) -> str:
+    """Move `source` to `target`, convert it, and return the network's first move in SAN."""
+    source.replace(target)  # The derived files are keyed by this path.
+    try:
+        return _select_first_move(_open_on_every_core(target))
+    except BaseException:
+        shutil.rmtree(get_derived_directory(target), ignore_errors=True)
+        target.unlink()
+        raise
+
+
 def validate_int8(path: Path) -> Int8ValidationResult:
     """The positions differ from those on which `get_onnx_path` calibrates int8."""
     int8_size, fp32_size = (get_onnx_path(path, p).stat().st_size for p in ("int8", "fp32"))
     if int8_size > MAX_SIZE_RATIO * fp32_size:
         raise QuantizationUnsupportedError(f"{path} has too few matrices to gain from int8.")
-    labelled = [board for index, (board, _) in enumerate(read_labelled_positions()) if index % 3]
+    labeled = [board for index, (board, _) in enumerate(read_labeled_positions()) if index % 3]
     bundled_network, cases = open_network(BUNDLED_WEIGHTS, ExecutionConfig()), []
-    for board in (*sample_positions(GAME_POSITION_COUNT), *labelled):
+    for board in (*sample_positions(GAME_POSITION_COUNT), *labeled):
         moves = list(board.legal_moves)
         order = np.argsort(-bundled_network.compute_prior(board, moves).values)
-        cases.append((board, [moves[index] for index in order[:MOVE_COUNT]]))
+        cases.append((board, [moves[index] for index in order[:VALIDATED_MOVE_COUNT]]))
 
     def score_cases(precision: RuntimePrecision) -> list[Scores]:
-        config = ExecutionConfig(precision=precision, worker_count=count_available_cores())
-        # Local, so that one network is in memory at a time.
-        network = open_network(path, config, select_leela_mode(NetworkOptions(), path))
+        network = _open_on_every_core(path, precision)  # One network is in memory at a time.
         progress = tqdm(cases, desc=f"Checking {precision}", leave=False, disable=None)
         return [network.score_moves(board, moves) for board, moves in progress]
 
@@ -133,6 +106,27 @@ def validate_int8(path: Path) -> Int8ValidationResult:
     if result.is_approved:
         get_int8_marker_path(path).touch()
     return result
+
+
+def _open_on_every_core(path: Path, precision: RuntimePrecision = "fp32") -> Network:
+    config = ExecutionConfig(precision=precision, worker_count=count_available_cores())
+    return open_network(path, config, select_leela_mode(NetworkOptions(), path))
+
+
+def _check_published_values(network: Network, name: str) -> None:
+    for fen, move, published in PUBLISHED_VALUES.get(name, ()):
+        (value,) = network.evaluate(chess.Board(fen), [chess.Move.from_uci(move)])
+        if abs(value - published) > PUBLISHED_TOLERANCE:
+            raise OneplyError(
+                f"This is not {name}, and was discarded: it gives {move} {value:.4f} in {fen}, "
+                f"where the published value is {published:.4f}."
+            )
+
+
+def _select_first_move(network: Network) -> str:
+    board = chess.Board()
+    moves = list(board.legal_moves)
+    return board.san(moves[network.score_moves(board, moves).preferences.argmax()])
 
 
 def _compute_regret(int8: Scores, fp32: Scores) -> float:

@@ -24,23 +24,34 @@ _SYZYGY_FILE_TYPES = {
 }
 
 
-def pull_syzygy(piece_count: int, url: str | None) -> None:
-    with _lock_temporary_directory() as directory:
-        download_syzygy(piece_count, url or SYZYGY_URL, directory)
-
-
 def pull_network(entry: CatalogEntry, url: str, sha256: str) -> str:
     """Install the network at `entry.path`, and return its first move in SAN."""
     if entry.is_checkpoint:  # Fail on a missing extra before the download of up to 2 GB.
         importlib.import_module("models.deepmind.export")
     with _lock_temporary_directory() as directory:
-        source = download_file(url, directory, sha256)
+        source = _download_file(url, directory, sha256)
         if not entry.is_checkpoint:
             return install_lc0_file(source, entry.path)
         staged_path = directory / "network.onnx"
         first_move = install_checkpoint(source, staged_path, entry.name)
         staged_path.replace(entry.path)
     return first_move
+
+
+def pull_syzygy(piece_count: int, base_url: str | None) -> None:
+    """Install each table as it arrives, so that a retry downloads only the missing ones."""
+    directory, names = get_syzygy_directory(), chess.syzygy.tablenames(piece_count=piece_count)
+    tables = [directory / f"{name}{suffix}" for name in names for suffix in _SYZYGY_FILE_TYPES]
+    with _lock_temporary_directory() as temporary_directory:
+        directory.mkdir(parents=True, exist_ok=True)
+        for table in tqdm([table for table in tables if not table.exists()], unit="table"):
+            subdirectory, magic = _SYZYGY_FILE_TYPES[table.suffix]
+            url = f"{(base_url or SYZYGY_URL).rstrip('/')}/{subdirectory}/{table.name}"
+            downloaded_path = _download_file(url, temporary_directory, sha256=None, progress=False)
+            with downloaded_path.open("rb") as file:
+                if file.read(4) != magic or downloaded_path.stat().st_size % 64 != 16:
+                    raise OneplyError(f"{url} is truncated or not a Syzygy table. Try again later.")
+            downloaded_path.replace(table)
 
 
 @contextmanager
@@ -59,7 +70,7 @@ def _lock_temporary_directory() -> Iterator[Path]:
         raise OneplyError("Another `oneply pull` is running. Wait for it to end.") from error
 
 
-def download_file(url: str, directory: Path, sha256: str | None, *, progress: bool = True) -> Path:
+def _download_file(url: str, directory: Path, sha256: str | None, *, progress: bool = True) -> Path:
     pooch.get_logger().setLevel("WARNING")
     try:
         with tqdm(total=1, unit="B", unit_scale=True, disable=not progress) as bar:
@@ -74,19 +85,3 @@ def download_file(url: str, directory: Path, sha256: str | None, *, progress: bo
         raise OneplyError(
             f"{url} was discarded: {cause}. Try again, or give the right hash with --sha256."
         ) from error
-
-
-def download_syzygy(piece_count: int, base_url: str, temporary_directory: Path) -> None:
-    """Install each table as it arrives, so that a retry downloads only the missing ones."""
-    directory = get_syzygy_directory()
-    directory.mkdir(parents=True, exist_ok=True)
-    names = chess.syzygy.tablenames(piece_count=piece_count)
-    tables = [directory / f"{name}{suffix}" for name in names for suffix in _SYZYGY_FILE_TYPES]
-    for table in tqdm([table for table in tables if not table.exists()], unit="table"):
-        subdirectory, magic = _SYZYGY_FILE_TYPES[table.suffix]
-        url = f"{base_url.rstrip('/')}/{subdirectory}/{table.name}"
-        downloaded_path = download_file(url, temporary_directory, sha256=None, progress=False)
-        with downloaded_path.open("rb") as file:
-            if file.read(4) != magic or downloaded_path.stat().st_size % 64 != 16:
-                raise OneplyError(f"{url} is truncated or not a Syzygy table. Try again later.")
-        downloaded_path.replace(table)

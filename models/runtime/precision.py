@@ -17,7 +17,21 @@ FP32_OP_TYPES = ["ReduceMean", "Pow", "Sqrt", "Reciprocal", "LogSoftmax"]
 
 
 def convert_to_fp16(source: Path, target: Path) -> None:
-    save_model(_convert_to_fp16(_load_model(source)), target)
+    model = _load_model(source)
+    outputs = {output.name for output in model.graph.output}
+    converted = float16.convert_float_to_float16(
+        model,
+        keep_io_types=True,
+        op_block_list=[*float16.DEFAULT_OP_BLOCK_LIST, *FP32_OP_TYPES],
+        # fp16 would round the small probabilities that rank the moves of a won position.
+        node_block_list=[
+            node.name
+            for node in model.graph.node
+            if node.op_type == "Softmax" and node.output[0] in outputs
+        ],
+    )
+    OnnxModel(converted).topological_sort()
+    save_model(converted, target)
 
 
 def convert_to_int8(source: Path, target: Path, samples: Sequence[Tensors]) -> None:
@@ -48,20 +62,3 @@ def _load_model(path: Path) -> onnx.ModelProto:
         return onnx.load(path, format="protobuf")
     except DecodeError as error:
         raise NetworkLoadError(path, error) from error
-
-
-def _convert_to_fp16(model: onnx.ModelProto) -> onnx.ModelProto:
-    outputs = {output.name for output in model.graph.output}
-    converted: onnx.ModelProto = float16.convert_float_to_float16(
-        model,
-        keep_io_types=True,
-        op_block_list=[*float16.DEFAULT_OP_BLOCK_LIST, *FP32_OP_TYPES],
-        # fp16 would round the small probabilities that rank the moves of a won position.
-        node_block_list=[
-            node.name
-            for node in model.graph.node
-            if node.op_type == "Softmax" and node.output[0] in outputs
-        ],
-    )
-    OnnxModel(converted).topological_sort()
-    return converted

@@ -50,9 +50,8 @@ class ExecutionConfig:
     def __str__(self) -> str:
         if self.device == "cpu":
             return f"cpu, {self.precision}, {self.threads} thread{'s' * (self.threads > 1)}"
-        return (
-            f"cuda, {self.precision}, {'with' if self.use_cuda_graphs else 'without'} CUDA graphs"
-        )
+        preposition = "with" if self.use_cuda_graphs else "without"
+        return f"cuda, {self.precision}, {preposition} CUDA graphs"
 
 
 class OnnxSession:
@@ -80,10 +79,10 @@ class OnnxSession:
     def run(self, batches: Sequence[Tensors], deadline: Deadline | None = None) -> list[Tensors]:
         """Return the outputs of the batches that finish by `deadline`, with any padding."""
         if not deadline and len(batches) == 1 and not self.config.use_io_binding:
-            return [self._run(batches[0], None)]  # On this thread, which saves 0.1 ms.
+            return [self._run_batch(batches[0], None)]  # On this thread, which saves 0.1 ms.
         deadline = deadline or Deadline()
         run_options = _create_run_options(deadline)
-        runs = [self._executor.submit(self._run, batch, run_options) for batch in batches]
+        runs = [self._executor.submit(self._run_batch, batch, run_options) for batch in batches]
         seconds = deadline.remaining
         if wait(runs, seconds if math.isfinite(seconds) else None).not_done:
             deadline.expire()
@@ -94,7 +93,7 @@ class OnnxSession:
             results.append(run.result())
         return results
 
-    def _run(self, batch: Tensors, run_options: onnxruntime.RunOptions | None) -> Tensors:
+    def _run_batch(self, batch: Tensors, run_options: onnxruntime.RunOptions | None) -> Tensors:
         feeds = {
             name: self._cast_and_pad(array, self.inputs[name]) for name, array in batch.items()
         }
@@ -173,16 +172,6 @@ def _create_run_options(deadline: Deadline) -> onnxruntime.RunOptions:
     return options
 
 
-def _get_provider(config: ExecutionConfig) -> tuple[str, dict[str, str]]:
-    if config.device == "cpu":
-        return "CPUExecutionProvider", {}
-    # use_tf32 is on by default, and would round fp32 products to a 10-bit mantissa.
-    return "CUDAExecutionProvider", {
-        "enable_cuda_graph": str(int(config.use_cuda_graphs)),
-        "use_tf32": "0",
-    }
-
-
 def _create_inference_session(
     path: Path, config: ExecutionConfig, rewritten: bytes | None
 ) -> onnxruntime.InferenceSession:
@@ -191,7 +180,11 @@ def _create_inference_session(
     options.log_severity_level = 4  # Every error reaches the user as an exception.
     # Threads that spin between runs would take CPU time from an opponent on the same cores.
     options.add_session_config_entry("session.force_spinning_stop", "1")
-    provider, settings = _get_provider(config)
+    provider, settings = "CPUExecutionProvider", {}
+    if config.device == "cuda":
+        provider = "CUDAExecutionProvider"
+        # use_tf32 is on by default, and would round fp32 products to a 10-bit mantissa.
+        settings = {"enable_cuda_graph": str(int(config.use_cuda_graphs)), "use_tf32": "0"}
     try:
         runtime = onnxruntime.InferenceSession(
             rewritten or path,

@@ -120,7 +120,7 @@ def create_trainer[Model: nn.Module](
     if new_config:
         _check_new_run(new_config.width, family.width_multiple, network_path)
     if checkpoint_path.exists():
-        trainer = load_checkpoint(family, checkpoint_path, thread_count)
+        trainer = _load_checkpoint(family, checkpoint_path, thread_count)
         config: Any = trainer.step.model.config
         if new_config and new_config != config:
             raise OneplyError(
@@ -134,7 +134,7 @@ def create_trainer[Model: nn.Module](
     return None
 
 
-def load_checkpoint[Model: nn.Module](
+def _load_checkpoint[Model: nn.Module](
     family: ModelFamily[Model], path: Path, thread_count: int
 ) -> Trainer[Model]:
     checkpoint = _read_checkpoint(path)

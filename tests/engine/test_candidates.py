@@ -84,7 +84,8 @@ def test_a_move_that_the_draw_rules_lower_does_not_count_as_a_candidate(make_eng
     assert second.win_probability > 0.6
 
 
-def test_the_bundled_network_picks_candidates_for_a_family_without_a_prior(make_engine):
+@pytest.mark.slow
+def test_bundled_network_selects_candidates_for_a_family_without_a_prior(make_engine):
     path = str(get_fixture_path("leela/maia-1900.onnx"))
     maia = MoveEvaluator.load(NetworkOptions(model=path, device="cpu", leela_mode="value"))
     board = make_board("Nf3 Nf6 g3 g6")
@@ -96,6 +97,7 @@ def test_the_bundled_network_picks_candidates_for_a_family_without_a_prior(make_
     assert decision.win_probability == pytest.approx(values.max(), abs=1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("leela_mode", [None, "mixed", "value"])
 def test_no_position_is_scored_twice(make_engine, evaluator, monkeypatch, leela_mode):
     if leela_mode:

@@ -66,7 +66,7 @@ def test_the_option_changes_only_the_notation_of_a_standard_game(uci, tiny_onnx,
     assert get_scores(ENABLE_CHESS960) == expected
 
 
-def test_a_network_without_chess960_support_says_so(uci):
+def test_network_without_chess960_support_reports_an_error(uci):
     model_option = f"setoption name Model value {get_fixture_path('leela/maia-1900.onnx')}"
     lines = uci.go(model_option, ENABLE_CHESS960, f"position fen {CHESS960_FEN}", "go")
     assert lines[-2].startswith("info string error: maia-1900 cannot play Chess960")

@@ -34,6 +34,7 @@ def write_book(path, board, *moves):
     return str(path)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_analysis", [False, True])
 @pytest.mark.parametrize(
     "fen", [KPK_FEN, "8/8/8/1k6/8/1r6/3K4/5Q2 b - - 0 1", "7k/8/6K1/8/8/8/n7/1Q6 w"]
@@ -57,6 +58,7 @@ def test_multipv_shows_tablebase_values(uci):
     assert scores["e3f4"].startswith("mate") or scores["e3f4"] == "cp 2501"
 
 
+@pytest.mark.slow
 def test_wdl_tables_without_dtz_keep_the_win(make_engine, tmp_path):
     for path in get_fixture_path("data/syzygy").glob("K?vK.rtbw"):
         shutil.copy(path, tmp_path)
@@ -162,6 +164,7 @@ def test_invalid_book_is_an_error(make_engine, tmp_path, content):
         make_engine(book=str(path))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "fen", [KPK_FEN, "8/8/8/8/2k5/8/3r4/K6Q w - - 0 1", "8/8/8/3k4/8/8/8/KBN5 b - - 0 1"]
 )
@@ -191,6 +194,7 @@ def test_four_piece_distance_is_solved_in_play_only_without_a_time_limit(uci):
     assert scores == ["cp", "mate"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("material", ["Q", "R", "P", "BB", "BN", "Qr", "Qn"])
 def test_solved_endgames_agree_with_syzygy_near_the_fifty_move_limit(make_engine, material):
     rng, engine = np.random.default_rng(4), make_engine(StubEvaluator(0.95))
@@ -226,7 +230,7 @@ def test_solved_endgames_agree_with_syzygy_near_the_fifty_move_limit(make_engine
         ("8/8/8/3k4/8/8/PP6/K7 b - - 0 1", " wdl 0 "),
     ],
 )
-def test_uci_shows_no_chance_of_an_impossible_result(uci, fen, expected):
+def test_wdl_gives_an_impossible_result_zero_probability(uci, fen, expected):
     lines = uci.go("setoption name UCI_ShowWDL value true", f"position fen {fen}", "go wtime 99000")
     assert expected in lines[-2]
 

@@ -47,7 +47,7 @@ def test_centipawns_are_on_the_scale_of_stockfish(name, mode):
     assert sum(centipawns) == pytest.approx(sum(CENTIPAWNS_BY_FEN.values()), rel=0.35)
 
 
-def test_json_keeps_the_uncalibrated_values_apart():
+def test_json_reports_raw_and_calibrated_values_separately():
     fen = next(iter(CENTIPAWNS_BY_FEN))
     report = run_oneply_json("analyse", fen, "--model", get_fixture_path("leela/703810.pb.gz"))
     assert report["moves"][report["best"]] > report["values"][report["best"]] + 0.05

@@ -16,7 +16,7 @@ from tests.support import ROOT, get_fixture_path
 pytestmark = pytest.mark.slow
 
 SIGNATURE_PATH = ROOT / "tests/data/signature.json"
-# The network's file, the settings, the arguments of `decide`, and the step between positions.
+# The network's file, the settings, the arguments of `select_move`, and the step between positions.
 SETUPS = {
     "bundled": (None, {}, {}, 1),
     "bundled, every move": (None, {"candidates": 0}, {}, 3),

@@ -28,6 +28,6 @@ def test_text_that_names_a_game(text):
     assert isinstance(parse_analysis_input(text), GameInput)
 
 
-def test_illegal_move_in_text_is_named():
+def test_illegal_move_in_text_is_reported():
     with pytest.raises(OneplyError, match="illegal move 'Nf6'"):
         parse_analysis_input("e4 e5 Nf6")

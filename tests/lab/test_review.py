@@ -78,7 +78,7 @@ def test_black_mate_scores(annotate_text):
 
 
 @pytest.mark.slow
-def test_annotation_keeps_existing_notes_and_is_idempotent(annotate_text):
+def test_annotation_keeps_existing_comments_and_is_idempotent(annotate_text):
     first_pass = annotate_text(
         "{intro} 1. e4 {mine [%eval 9.123] [%clk 0:01:00]} {[%eval 1]} (1. d4 {other}) e5 "
         "2. Nf3 Qg5! $14 3. Nc3 Qd8 4. -- *"

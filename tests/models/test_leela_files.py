@@ -91,20 +91,20 @@ def test_file_is_recognized_by_its_content(tmp_path, name):
         ("ffn_activation", 10, "10 is not a valid Activation"),
     ],
 )
-def test_unsupported_format_is_refused_by_name(tmp_path, field, number, expected):
+def test_unsupported_format_is_rejected_by_name(tmp_path, field, number, expected):
     net = build_bt4()
     setattr(net.format.network_format, field, number)
     assert expected in run_oneply_error("analyse", "--model", write_net(net, tmp_path / "n.pb.gz"))
 
 
-def test_relative_position_encoding_is_refused(tmp_path):
+def test_relative_position_encoding_is_rejected(tmp_path):
     net = build_bt4()
     net.weights.encoder[1].mha.rpe_k.params = b"00"
     with pytest.raises(OneplyError, match="RPE"):
         open_network(write_net(net, tmp_path / "rpe.pb.gz"), ExecutionConfig())
 
 
-def test_truncated_or_foreign_file_names_the_cause(tmp_path):
+def test_truncated_or_unrecognized_file_reports_the_cause(tmp_path):
     content = get_fixture_path("leela/maia-1500.pb.gz").read_bytes()
     for bad_content, expected in [
         (content[:500_000], "truncated or corrupt"),
@@ -121,7 +121,7 @@ def test_truncated_or_foreign_file_names_the_cause(tmp_path):
         assert expected in message
 
 
-def test_oversized_file_is_refused(monkeypatch):
+def test_oversized_file_is_rejected(monkeypatch):
     monkeypatch.setattr(weights, "MAX_NET_BYTES", 100_000)
     with pytest.raises(OneplyError, match="exceeds the limit of 100,000 bytes"):
         weights.read_net(get_fixture_path("leela/maia-1500.pb.gz"))

@@ -145,14 +145,14 @@ def test_expired_deadline_gives_no_values(tmp_path):
         ("config.json", '{"n_positions": 0}', "config.json is invalid (n_positions"),
     ],
 )
-def test_incomplete_export_is_a_clear_error(tmp_path, name, content, message):
+def test_incomplete_export_is_reported(tmp_path, name, content, message):
     path = write_random_gpt2(tmp_path / "export") / name
     path.write_text(content) if content else path.unlink()
     with pytest.raises(OneplyError, match=re.escape(message)):
         load_model(path.parent)
 
 
-def test_tokenizer_of_another_model_is_refused(tmp_path):
+def test_tokenizer_of_another_model_is_rejected(tmp_path):
     directory = write_bigram_model(tmp_path / "bigram", {})
     shutil.copy(write_random_gpt2(tmp_path) / "tokenizer.json", directory)
     with pytest.raises(OneplyError, match="predicts 2 tokens"):

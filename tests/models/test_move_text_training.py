@@ -72,7 +72,7 @@ def test_interrupted_run_resumes_and_its_export_plays(torch, tmp_path, monkeypat
         ([*TRAIN, "--depth", "3"], "--depth"),
     ],
 )
-def test_unusable_arguments_are_clear_errors(tmp_path, capsys, arguments, message):
+def test_invalid_arguments_are_reported(tmp_path, capsys, arguments, message):
     (tmp_path / "games.pgn").write_text('[Event "No moves"]\n\n*')
     assert main(arguments) == 1
     assert message in capsys.readouterr().err

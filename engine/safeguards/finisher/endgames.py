@@ -25,9 +25,9 @@ MIN_FULL_SOLVE_SECONDS = 1.5
 FULL_DEPTH = 50
 INITIAL_DEPTH = 3
 DEPTH_PER_MOVE = 8
-MIN_SECONDS_BY_PIECE_COUNT = {1: 0.02, 2: 0.1}  # To create a table. Kings are not counted.
+MIN_CREATION_SECONDS_BY_PIECE_COUNT = {1: 0.02, 2: 0.1}  # Kings are not counted.
 
-MIN_TABLE_SECONDS = 0.1
+MIN_MATE_PROBE_SECONDS = 0.1  # With less time, `MateDistances` does nothing.
 MIN_CRITICAL_CLOCK = 34  # The longest solved endgame, KBN v K, takes 66 plies.
 
 
@@ -64,20 +64,9 @@ def find_shortest_wins(
     return []
 
 
-def _solve_table(signature: str, depth: int, deadline: Deadline) -> bool:
-    """Solve to `depth`, or until `deadline`. Return False if there is no time to start."""
-    min_seconds = MIN_SECONDS_BY_PIECE_COUNT[len(signature)]
-    if not is_table_cached(signature) and deadline.remaining < min_seconds:
-        return False
-    table = get_endgame_table(signature)
-    if len(signature) == 1:
-        table.solve()
-    while table.depth < depth and not table.is_complete and deadline.remaining:
-        table.solve(table.depth + 1)
-    return True
-
-
 class MateDistances(Safeguard):
+    """Gives moves in solved endgames their exact value and distance to mate. It selects none."""
+
     def __init__(self, *, is_analysis: bool) -> None:
         self._is_analysis = is_analysis
 
@@ -107,22 +96,12 @@ class MateDistances(Safeguard):
 
     def _should_probe(self, request: MoveRequest) -> bool:
         board, seconds = request.board, request.deadline.remaining
-        if board.castling_rights or seconds < MIN_TABLE_SECONDS:
+        if board.castling_rights or seconds < MIN_MATE_PROBE_SECONDS:
             return False
         # Four pieces take half a second to solve, which a timed game spends only near a draw.
         has_time = self._is_analysis or math.isinf(seconds)
         max_piece_count = 4 if has_time or board.halfmove_clock >= MIN_CRITICAL_CLOCK else 3
         return 3 <= board.occupied.bit_count() <= max_piece_count
-
-
-def _may_repeat(board: chess.Board, plies: int) -> bool:
-    """Whether a position less than `plies` from mate has occurred twice, so that it now draws."""
-    board = board.copy(stack=board.halfmove_clock)
-    while len(board.move_stack) >= 4:
-        if board.is_repetition(2) and 0 < abs(probe_mate_distance(board) or 0) < plies:
-            return True
-        board.pop()
-    return False
 
 
 def complete_mate_line(board: chess.Board, mate: Mate) -> tuple[chess.Move, ...]:
@@ -140,3 +119,26 @@ def complete_mate_line(board: chess.Board, mate: Mate) -> tuple[chess.Move, ...]
                 break
             board.pop()
     return tuple(board.move_stack)
+
+
+def _solve_table(signature: str, depth: int, deadline: Deadline) -> bool:
+    """Solve to `depth`, or until `deadline`. Return False if there is no time to start."""
+    min_seconds = MIN_CREATION_SECONDS_BY_PIECE_COUNT[len(signature)]
+    if not is_table_cached(signature) and deadline.remaining < min_seconds:
+        return False
+    table = get_endgame_table(signature)
+    if len(signature) == 1:
+        table.solve()
+    while table.depth < depth and not table.is_complete and deadline.remaining:
+        table.solve(table.depth + 1)
+    return True
+
+
+def _may_repeat(board: chess.Board, plies: int) -> bool:
+    """Whether a position less than `plies` from mate has occurred twice, so that it now draws."""
+    board = board.copy(stack=board.halfmove_clock)
+    while len(board.move_stack) >= 4:
+        if board.is_repetition(2) and 0 < abs(probe_mate_distance(board) or 0) < plies:
+            return True
+        board.pop()
+    return False

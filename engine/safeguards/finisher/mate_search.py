@@ -16,7 +16,7 @@ class _NodeLimitError(Exception):
 
 
 def find_mate(board: chess.Board, moves: Sequence[chess.Move], max_nodes: int) -> Line:
-    """A mate that starts with any of `moves` and then only checks, against the best defence."""
+    """A mate that starts with any of `moves` and then only checks, against the best defense."""
     search = _MateSearch(board.copy(stack=board.halfmove_clock), max_nodes)
     checks = [move for move in moves if board.gives_check(move)]
     quiet_moves = [move for move in moves if move not in checks]
@@ -46,13 +46,13 @@ class _MateSearch:
     def search_attacks(self, moves: Sequence[chess.Move], depth: int) -> Line:
         for move in moves:
             self._push_move(move)
-            continuation = self._search_defences(depth - 1)
+            continuation = self._search_defenses(depth - 1)
             self._board.pop()
             if continuation is not None:
                 return (move, *continuation)
         return ()
 
-    def _search_defences(self, depth: int) -> Line | None:
+    def _search_defenses(self, depth: int) -> Line | None:
         """The longest line to mate, or None if a reply avoids mate within `depth` moves."""
         board = self._board
         if board.is_checkmate():

@@ -66,8 +66,7 @@ def _query_stockfish(
     moves = decision.rank_preferences()[:CANDIDATE_COUNT]
     if decision.preferences[moves[-1]] <= MIN_WIN_PROBABILITY:
         return None
-    limit = SEARCH_LIMIT
-    lines = stockfish.analyse(board, limit, multipv=len(moves), root_moves=moves)
+    lines = stockfish.analyse(board, SEARCH_LIMIT, multipv=len(moves), root_moves=moves)
     values = [convert_to_win_probability(i["score"]) for i in lines if "score" in i and i.get("pv")]
     if len(values) < len(moves) or min(values) <= MIN_WIN_PROBABILITY:
         return None

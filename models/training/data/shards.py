@@ -19,8 +19,8 @@ from models.training.data.teacher import compute_win_probabilities
 MAX_SHARDS_IN_MEMORY = 32
 ONLY_MOVE_GAP = 0.12  # Win probability between the best move and the next.
 MIN_BEST_VALUE = 0.55
-# By square code. A king can only capture safely, so its value is 0.
-_PIECE_VALUES = np.array([0, 1, 3, 3, 5, 9, 0, 1, 3, 3, 5, 9, 0, 5, 5, 1])
+# In pawns. A king can only capture safely, so its value is 0.
+_VALUES_BY_CODE = np.array([0, 1, 3, 3, 5, 9, 0, 1, 3, 3, 5, 9, 0, 5, 5, 1])
 
 
 @dataclass(frozen=True)
@@ -100,7 +100,7 @@ def find_tactics(data: ShardData) -> NDArray[np.bool_]:
     is_only_move = np.add.reduceat(is_near_best, move_offsets, dtype=np.int64) == 1
     best_indices = np.maximum.reduceat(is_near_best * np.arange(len(values)), move_offsets)
     origins, targets, _ = moves[best_indices].T
-    victim_values = _PIECE_VALUES[codes[rows, targets]]
-    mover_values = _PIECE_VALUES[codes[rows, origins]]
+    victim_values = _VALUES_BY_CODE[codes[rows, targets]]
+    mover_values = _VALUES_BY_CODE[codes[rows, origins]]
     is_plain_capture = (victim_values > 0) & (victim_values >= mover_values)
     return is_only_move & (move_counts > 1) & (best_values > MIN_BEST_VALUE) & ~is_plain_capture

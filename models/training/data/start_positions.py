@@ -43,19 +43,16 @@ def sample_pgn_starts(
     path: Path, rng: np.random.Generator, report_error: Callable[[str], None]
 ) -> Iterator[StartPosition]:
     """Sample each game's positions in endless passes. The first pass reports skipped games."""
+    is_first_pass = True
     while True:
         has_position = False
-        for board in _read_positions(path, report_error):
+        for board in _read_positions(path, report_error if is_first_pass else lambda _: None):
             has_position = True
             if rng.random() < 0.1:
                 yield StartPosition(board, max_plies=6)
         if not has_position:
             raise OneplyError(f"{path} holds no games of standard chess. Give a PGN file.")
-        report_error = _ignore_error
-
-
-def _ignore_error(message: str) -> None:
-    pass
+        is_first_pass = False
 
 
 def _read_positions(path: Path, report_error: Callable[[str], None]) -> Iterator[chess.Board]:

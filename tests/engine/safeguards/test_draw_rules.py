@@ -1,3 +1,5 @@
+import random
+
 import chess
 import pytest
 
@@ -80,6 +82,7 @@ def test_mate_overrides_the_fifty_move_rule_and_the_network(make_engine):
     )
 
 
+@pytest.mark.slow
 def test_safeguards_change_no_other_move(make_engine):
     guarded, unguarded = make_engine(), make_engine(safeguards=False)
     compared_count = 0
@@ -102,6 +105,7 @@ MATES = {
     "discovered": ("R3N2k/ppp3pp/8/8/8/8/8/K7 w - - 0 1", "e8d6"),
     "underpromotion": ("6bq/5Ppk/6pp/ppp5/8/8/8/K7 w - - 0 1", "f7f8n"),
     "castling": ("4rkr1/ppp1p1p1/8/8/8/8/8/4K2R w K - 0 1", "e1g1"),
+    "Chess960 castling": ("4rkr1/ppp1p1p1/8/8/8/8/8/6KR w H - 0 1", "g1h1"),
     "en passant": ("6bk/ppp4p/8/4pP2/8/8/1B6/K7 w - e6 0 1", "f5e6"),
 }
 
@@ -109,13 +113,27 @@ MATES = {
 @pytest.mark.parametrize("mate_type", MATES)
 def test_move_filter_keeps_each_type_of_mate(mate_type):
     fen, move = MATES[mate_type]
-    board = chess.Board(fen)
+    board = chess.Board(fen, chess960="Chess960" in mate_type)
     assert (
         len(draw_rules._filter_critical_moves(board, board.legal_moves)) < board.legal_moves.count()
     )
     assert RuleOutcomes(board, board.legal_moves).terminal_values[chess.Move.from_uci(move)] == 1
 
 
+@pytest.mark.parametrize("chess960", [False, True])
+def test_move_filter_keeps_every_check(chess960):
+    rng, check_count = random.Random(5), 0
+    for _ in range(6):
+        board = chess.Board.from_chess960_pos(rng.randrange(960)) if chess960 else chess.Board()
+        while board.ply() < 100 and (moves := list(board.legal_moves)):
+            checks = set(filter(board.gives_check, moves))
+            assert checks <= set(draw_rules._filter_critical_moves(board, moves)), board.fen()
+            check_count += len(checks)
+            board.push(rng.choice(moves))
+    assert check_count > 100
+
+
+@pytest.mark.slow
 def test_the_move_filter_changes_no_result(monkeypatch):
     boards = list(generate_random_positions(3, 200))
     for board in boards[::2]:  # Random play seldom repeats, so each side reverses its last move.

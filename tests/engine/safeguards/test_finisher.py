@@ -30,6 +30,11 @@ CONSTANT_EVALUATOR = StubEvaluator(0.996)  # Like DeepMind's networks once a gam
 THREE_QUEENS_FEN = "8/8/8/8/6k1/8/QQ6/KQR5 w - - 0 1"
 
 
+@pytest.fixture(autouse=True)
+def _extend_stockfish_start_timeout(monkeypatch):
+    monkeypatch.setattr(stockfish, "START_TIMEOUT_SECONDS", TIMEOUT_SECONDS)
+
+
 def select_longest_defense(tables, board):
     def get_dtz(move):
         child = board.copy(stack=False)
@@ -59,6 +64,7 @@ def play_out_won_position(engine, material, seed):
     return sources
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "material"), list(enumerate(["Q", "R", "RR", "P", "BB", "BN", "Qn", "Qr"]))
 )
@@ -70,6 +76,7 @@ def test_finisher_mates_a_perfect_defender_with_constant_network_values(
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fen", ["8/8/8/4k3/8/8/8/KQ6 w - - 0 1", "kr6/8/8/8/4K3/8/8/8 b - - 0 1"])
 def test_bundled_network_mates_a_bare_king(make_engine, fen):
     engine, board = make_engine(), chess.Board(fen)
@@ -79,7 +86,8 @@ def test_bundled_network_mates_a_bare_king(make_engine, fen):
     assert len(board.move_stack) < 2 * 16
 
 
-def test_solved_endgame_is_won_even_if_the_network_doubts_it(make_engine):
+@pytest.mark.slow
+def test_solved_endgame_is_won_despite_a_low_network_value(make_engine):
     assert MoveSource.FINISHER in play_out_won_position(make_engine(StubEvaluator(0.8)), "Qr", 3)
 
 
@@ -127,6 +135,7 @@ def test_progress_prefers_the_moves_left_head_to_its_search(make_engine, monkeyp
     assert (decision.move.uci(), decision.source) == ("d1d7", MoveSource.FINISHER)
 
 
+@pytest.mark.slow
 def test_every_mate_that_the_search_returns_is_forced():
     def is_forced_mate(board, moves):
         """Against every defense, after the move just played."""
@@ -154,6 +163,7 @@ def test_every_mate_that_the_search_returns_is_forced():
     assert mate_count >= 5
 
 
+@pytest.mark.slow
 def test_finisher_move_does_not_depend_on_earlier_games(make_engine):
     fen = "8/8/8/3k4/8/8/8/KBN5 w - - 0 1"
     with UciProcess() as uci:
@@ -167,6 +177,7 @@ def test_expired_deadline_still_gives_a_legal_move(make_engine):
     assert make_engine().select_move(board, Deadline(0)).move in board.legal_moves
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("seed", "material"), list(enumerate(["BN", "Qr", "Pp", "Rp", "Qp", "NP"]))
 )
@@ -178,6 +189,7 @@ def test_tablebase_wins_regardless_of_the_network_values(make_engine, material, 
     }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("clock", "expected"), [(0, 1), (90, 0.5)])
 def test_tablebase_value_depends_on_the_halfmove_clock(make_engine, clock, expected):
     engine = make_engine(syzygy_path=str(get_fixture_path("data/syzygy")))
@@ -198,6 +210,7 @@ def test_corrupt_table_is_reported_and_disabled(make_engine, tmp_path, caplog):
     assert "corrupt" in caplog.messages[0]
 
 
+@pytest.mark.slow
 def test_network_plays_once_the_position_is_out_of_book(make_engine):
     engine = make_engine(book=str(get_fixture_path("data/book.bin")))
     assert engine.select_move(chess.Board()).source == MoveSource.BOOK
@@ -211,6 +224,7 @@ def test_variety_stays_near_the_best_move_and_in_the_opening(make_engine):
     assert {engine.select_move(later).move.uci() for _ in range(30)} == {"e2e4"}
 
 
+@pytest.mark.slow
 def test_stockfish_selects_only_above_the_minimum_win_probability(make_engine, monkeypatch):
     monkeypatch.setattr(stockfish, "RESPONSE_TIMEOUT_SECONDS", TIMEOUT_SECONDS)
     monkeypatch.setattr(stockfish, "SEARCH_LIMIT", chess.engine.Limit(depth=8))
@@ -224,6 +238,7 @@ def test_stockfish_selects_only_above_the_minimum_win_probability(make_engine, m
     assert get_source(CONSTANT_EVALUATOR, chess.STARTING_FEN) != MoveSource.STOCKFISH
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "signal_number", [signal.SIGKILL, signal.SIGSTOP], ids=["killed", "stopped"]
 )
@@ -241,7 +256,7 @@ def test_builtin_finisher_replaces_a_failed_stockfish(make_engine, signal_number
     wait_until(lambda: not child.is_running())
 
 
-def test_a_missing_stockfish_is_reported_at_start_up(uci):
+def test_missing_stockfish_is_reported_at_startup(uci):
     lines = uci.sync(
         "setoption name Finisher value stockfish", "setoption name StockfishPath value /no"
     )

@@ -90,7 +90,7 @@ def test_bestmove_waits_for_stop_or_ponderhit(uci, fen, go, release):
     assert uci.sync("stop", "ponderhit") == []
 
 
-def test_a_reply_is_named_when_pondering_is_on(uci):
+def test_bestmove_has_a_ponder_move_if_ponder_is_enabled(uci):
     _, move, _, reply = uci.go("setoption name Ponder value true", "go")[-1].split()
     assert IncrementalBoard(chess.Board()).update([move, reply]).ply() == 2
     assert uci.go("position fen 6k1/5ppp/8/8/8/8/8/R3K3 w", "go")[-1] == "bestmove a1a8"
@@ -102,7 +102,7 @@ def test_stalemate_has_no_move_but_a_claimable_draw_has(uci):
     assert filter_scored_lines(uci.go("position fen 7k/8/8/8/8/8/8/K7 b - - 120 90", "go"))
 
 
-def test_the_history_is_followed_through_takebacks(uci):
+def test_move_history_is_updated_after_a_takeback(uci):
     def get_score(moves):
         lines = uci.go(
             f"position fen 1n2k3/8/8/8/8/8/8/QN2K3 w moves {moves}", "go searchmoves c6b8"
@@ -140,7 +140,7 @@ def test_invalid_model_does_not_fall_back_to_another(uci):
     assert filter_scored_lines(uci.go("setoption name Model value <empty>", "go"))
 
 
-def test_bad_lines_are_reported(uci):
+def test_invalid_commands_are_reported(uci):
     uci.sync()
     bad = [
         "xboard",
@@ -155,7 +155,7 @@ def test_bad_lines_are_reported(uci):
 
 
 @pytest.mark.parametrize("go", ["go", "go infinite", "go ponder"])
-def test_a_piped_script_gets_its_move(go):
+def test_piped_commands_get_a_bestmove(go):
     script = f"\ufeffuci\r\nposition\tfen 8/4P3/8/8/8/2k5/8/K7 w moves e7e8Q c3c2\r\n{go}".encode()
     result = subprocess.run([ONEPLY_UCI], input=script, capture_output=True, timeout=60)
     assert (result.returncode, result.stderr) == (0, b"")

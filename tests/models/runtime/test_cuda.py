@@ -64,7 +64,7 @@ def test_cuda_session_disables_tf32_and_reports_its_own_failure(monkeypatch):
         (100, 86, 13_000, "no usable GPU (CUDA error 100)"),
     ],
 )
-def test_unusable_hardware_is_named(tmp_path, init_status, capability, version, expected):
+def test_unsupported_hardware_is_reported(tmp_path, init_status, capability, version, expected):
     if not shutil.which("cc"):
         skip_or_fail("needs a C compiler")
     macros = [f"-DINIT_STATUS={init_status}", f"-DCAPABILITY={capability}", f"-DVERSION={version}"]

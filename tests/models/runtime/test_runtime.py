@@ -103,7 +103,7 @@ def test_expired_deadline_gives_no_values(tiny_onnx):
 
 
 @pytest.mark.parametrize("precision", ["fp32", "int8"])
-def test_invalid_networks_are_rejected_with_a_remedy(tmp_path, precision):
+def test_invalid_network_error_includes_a_hint(tmp_path, precision):
     (tmp_path / "truncated.onnx").write_bytes(BUNDLED_WEIGHTS.read_bytes()[:100_000])
     value_infos = [
         helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [1]) for name in "xy"
