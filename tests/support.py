@@ -154,6 +154,11 @@ class UciProcess:
         self.send(*lines)
         return self.read_until("bestmove")
 
+    def wait_for_load(self, *lines):
+        """Return the line that names the network. `readyok` may precede it on a busy machine."""
+        output = self.go(*lines, "go depth 1")
+        return next(line for line in output if line.startswith("info string playing"))
+
     def read_remaining_lines(self):
         """The lines that the process prints after its stdin is closed."""
         self.process.stdin.close()

@@ -52,7 +52,7 @@ def test_every_move_has_its_tablebase_value(make_engine, fen, is_analysis):
 
 def test_multipv_shows_tablebase_values(uci):
     uci.sync(f"setoption name SyzygyPath value {get_fixture_path('data/syzygy')}")
-    lines = uci.go("setoption name MultiPV value 9", f"position fen {KPK_FEN}", "go wtime 99000")
+    lines = uci.go("setoption name MultiPV value 9", f"position fen {KPK_FEN}", "go wtime 3600000")
     scores = {move: score for move, (score, _) in parse_info_lines(lines).items()}
     assert scores["e3d3"] == "cp 0"
     assert scores["e3f4"].startswith("mate") or scores["e3f4"] == "cp 2501"
@@ -231,7 +231,9 @@ def test_solved_endgames_agree_with_syzygy_near_the_fifty_move_limit(make_engine
     ],
 )
 def test_wdl_gives_an_impossible_result_zero_probability(uci, fen, expected):
-    lines = uci.go("setoption name UCI_ShowWDL value true", f"position fen {fen}", "go wtime 99000")
+    lines = uci.go(
+        "setoption name UCI_ShowWDL value true", f"position fen {fen}", "go wtime 3600000"
+    )
     assert expected in lines[-2]
 
 

@@ -106,7 +106,7 @@ def test_distilgpt2_matches_transformers(tmp_path):
 @pytest.mark.slow
 def test_uci_plays_the_policy_and_explains_a_fallback(tmp_path, uci):
     directory = write_bigram_model(tmp_path / "bigram", {"e4": "Ke2 h5"})
-    assert "bigram (policy)" in uci.sync(f"setoption name Model value {directory}")[-1]
+    assert "bigram (policy)" in uci.wait_for_load(f"setoption name Model value {directory}")
     lines = uci.go("position startpos moves e2e4", "go")
     assert lines[-1] == "bestmove h7h5"
     assert "info string source network" in lines

@@ -91,13 +91,13 @@ def test_pulled_t1_is_the_default_everywhere(url, list_cached_files, tmp_path):
     puzzles = get_fixture_path("data/puzzles.csv")
     assert run_oneply_json("puzzles", puzzles, "--limit", "1")["engine"] == "Oneply T1"
     with UciProcess() as uci:
-        assert uci.sync()[-1].startswith("info string playing T1 on")
+        assert uci.wait_for_load().startswith("info string playing T1 on")
         position = f"position fen {chess.Board.from_chess960_pos(0).fen()}"
         lines = uci.go("setoption name UCI_Chess960 value true", position, "go")
         assert "info string T1 cannot play Chess960, so bundled plays those games" in lines
         assert "info string source network" in lines
         limit = "setoption name UCI_LimitStrength value true", "setoption name UCI_Elo value 900"
-        assert "playing bundled (UCI_Elo 900)" in uci.sync(*limit)[-1]
+        assert "playing bundled (UCI_Elo 900)" in uci.wait_for_load(*limit)
     assert "Playing T1 on" in run_oneply("bot", "--local", "--games", "1")
     (record,) = map(json.loads, next(tmp_path.rglob("games.jsonl")).read_text().splitlines())
     assert (record["model"], record["rated"]) == ("T1", True)
