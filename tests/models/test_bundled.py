@@ -52,6 +52,7 @@ def network():
     return open_network(BUNDLED_WEIGHTS, ExecutionConfig())
 
 
+@pytest.mark.slow
 def test_both_colors_get_the_same_values(network):
     for board in generate_random_positions(3, 10):
         moves = list(board.legal_moves)
