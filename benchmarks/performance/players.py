@@ -12,6 +12,7 @@ from chess.engine import Limit
 from lab.players import UciEngineConfig
 
 STOCKFISH_LEVELS = (1350, 1500, 1650, 1800, 1950, 2100, 2250)
+STOCKFISH_NODE_COUNT = 30_000  # About 50 ms, but independent of the load.
 T1_FILE = "t1-256x10-distilled-swa-2432500.pb.gz"
 MAIA_FILE = "maia-1900.pb.gz"
 
@@ -49,7 +50,5 @@ def list_players(thread_count=1):
 
 
 def configure_stockfish(elo):
-    """Stockfish 15.1 picks a limited move at a depth that its level fixes, whatever its time."""
-    level = ((elo - 1346.6) / 143.4) ** (1 / 0.806)
     options = {"UCI_LimitStrength": "true", "UCI_Elo": str(elo)}
-    return UciEngineConfig("stockfish", options, Limit(depth=1 + int(level)))
+    return UciEngineConfig("stockfish", options, Limit(nodes=STOCKFISH_NODE_COUNT))

@@ -17,7 +17,7 @@ from scipy.special import log_expit
 
 from benchmarks.performance.players import STOCKFISH_LEVELS, configure_stockfish, list_players
 from lab.game_runner import play_game
-from lab.openings import OpeningFile
+from lab.openings import read_openings
 from lab.players import UciPlayer
 
 ANCHORS = {f"Stockfish {elo}": elo for elo in STOCKFISH_LEVELS}
@@ -64,7 +64,7 @@ def play_pair(players, opening):
 
 def fill_pool(path, openings_path, pair_count, names):
     configs = list_players() | {name: configure_stockfish(elo) for name, elo in ANCHORS.items()}
-    openings = list(OpeningFile(openings_path, chess960=False).read_openings())
+    openings = list(read_openings(openings_path, chess960=False))
     players = {}
     try:
         while True:
