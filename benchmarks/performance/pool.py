@@ -64,7 +64,7 @@ def play_pair(players, opening):
 
 def fill_pool(path, openings_path, pair_count, names):
     configs = list_players() | {name: configure_stockfish(elo) for name, elo in ANCHORS.items()}
-    openings = list(read_openings(openings_path, chess960=False))
+    openings = list(read_openings(openings_path, chess960=False, report_skipped=print))
     players = {}
     try:
         while True:
