@@ -2,7 +2,9 @@
 
 import hashlib
 import logging
+import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 
 from common.files import get_cache_directory, write_atomically
@@ -10,6 +12,7 @@ from common.files import get_cache_directory, write_atomically
 logger = logging.getLogger(__name__)
 
 CONVERSION_VERSION = 5  # Increment it when the content of any derived file changes.
+MAX_CONVERSION_SECONDS = 600
 
 
 def get_derived_file(
@@ -22,6 +25,10 @@ def get_derived_file(
         for outdated in derived.parent.glob(f"*{''.join(derived.suffixes[-2:])}"):
             if outdated != derived:  # Another thread may have just written it.
                 outdated.unlink(missing_ok=True)
+        for partial in derived.parent.glob("*.partial"):  # Left by a process that was killed.
+            with suppress(FileNotFoundError):
+                if time.time() - partial.stat().st_mtime > MAX_CONVERSION_SECONDS:
+                    partial.unlink()
         with write_atomically(derived) as temporary_path:
             create_file(temporary_path)
     return derived

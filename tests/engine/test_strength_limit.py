@@ -23,6 +23,7 @@ def test_uci_elo_applies_only_with_limit_strength(uci):
     assert len(sample_uci_moves(uci, f"UCI_Elo value {MAX_UCI_ELO}")) == 1
 
 
+@pytest.mark.slow
 def test_move_frequencies_follow_the_network_values(make_engine):
     temperature = BUNDLED_TEMPERATURES[800]
     second_value = 1 / (1 + math.exp(temperature * math.log(3)))  # A third of the best's weight.

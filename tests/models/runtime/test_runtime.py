@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import chess
@@ -92,6 +93,16 @@ def test_int8_approval_is_invalidated_when_the_file_changes(tiny_onnx, tmp_path)
     assert load_precision() == "int8"
     shutil.copy(BUNDLED_WEIGHTS, path)
     assert load_precision() == "fp32"
+
+
+def test_conversion_removes_only_stale_partial_files(tiny_onnx, tmp_path):
+    path = shutil.copy(tiny_onnx, tmp_path / "net.onnx")
+    directory = get_onnx_path(path, "fp16").parent
+    for name in ("stale", "recent"):
+        (directory / f"{name}.partial").touch()
+    os.utime(directory / "stale.partial", (0, 0))
+    get_onnx_path(path, "int8")
+    assert [partial.stem for partial in directory.glob("*.partial")] == ["recent"]
 
 
 def test_expired_deadline_gives_no_values(tiny_onnx):
