@@ -58,7 +58,7 @@ def play_pair(players, opening):
         game = play_game(opening, {color: players[0], not color: players[1]}, None)
         scores.append(game.get_score(color))
         for counter, side in zip(sources, (color, not color), strict=True):
-            counter.update(result.source for result in game.move_results[side])
+            counter.update(result.source for result in game.list_move_results(side))
     return {"scores": scores, "sources": sources}
 
 

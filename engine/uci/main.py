@@ -15,6 +15,7 @@ usage: oneply-uci [--help] [--version]
 
 Oneply as a UCI engine, on stdin and stdout. Give this program's path to a GUI or to cutechess.
 Change a setting with `setoption name NAME value VALUE`:
+
 """
 _CONTROL_CHARACTERS = dict.fromkeys([*range(32), 127], " ")
 
@@ -37,9 +38,8 @@ class UciWriter:
 def main() -> None:
     """Other arguments are ignored, because some GUIs pass their own."""
     if {"-h", "--help"} & set(sys.argv[1:]):
-        print(
-            USAGE, *(f"  {option.uci_name:18} {option.description}" for option in OPTIONS), sep="\n"
-        )
+        lines = (f"  {option.uci_name:18} {option.description}\n" for option in OPTIONS)
+        print(USAGE + "".join(lines), end="")
     elif "--version" in sys.argv[1:]:
         print(version("oneply"))
     else:
