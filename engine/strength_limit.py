@@ -14,7 +14,15 @@ SAMPLED_MOVE_COUNT = 8
 BUNDLED_ELO = 1700
 # Softmax temperatures, in logits of win probability; see benchmarks/performance/README.md.
 BUNDLED_TEMPERATURES = {800: 0.63, 1000: 0.44, 1200: 0.3, 1350: 0.22, 1500: 0.12, BUNDLED_ELO: 0.0}
-T1_TEMPERATURES = {800: 1.2, 1100: 0.7, 1350: 0.45, 1700: 0.2, MAX_UCI_ELO: 0.0}
+T1_TEMPERATURES = {
+    800: 5.0,
+    950: 2.3,
+    1100: 1.45,
+    1400: 0.83,
+    1700: 0.48,
+    1900: 0.22,
+    MAX_UCI_ELO: 0,
+}
 
 
 def get_temperature_table(network: Network) -> dict[int, float]:

@@ -26,6 +26,7 @@ ONEPLY = str(Path(sysconfig.get_path("scripts")) / "oneply")
 ONEPLY_UCI = f"{ONEPLY}-uci"
 T1_FILE = "leela/t1-256x10-distilled-swa-2432500.pb.gz"
 TIMEOUT_SECONDS = 60  # Only a failing test reaches it.
+COMMAND_TIMEOUT_SECONDS = 1800  # The same, for commands that convert or train a network.
 
 
 def skip_or_fail(reason):
@@ -48,7 +49,11 @@ def require_stockfish():
 
 def run_oneply(*arguments, **options):
     result = subprocess.run(
-        [ONEPLY, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+        [ONEPLY, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=COMMAND_TIMEOUT_SECONDS,
+        **options,
     )
     assert result.returncode == 0, result.stderr
     return result.stdout
@@ -61,7 +66,11 @@ def run_oneply_json(*arguments):
 def run_oneply_error(*arguments, **options):
     """The last line that a failing command prints."""
     result = subprocess.run(
-        [ONEPLY, *map(str, arguments)], capture_output=True, text=True, timeout=300, **options
+        [ONEPLY, *map(str, arguments)],
+        capture_output=True,
+        text=True,
+        timeout=COMMAND_TIMEOUT_SECONDS,
+        **options,
     )
     assert result.returncode == 1, result.stdout + result.stderr
     assert "Traceback" not in result.stderr

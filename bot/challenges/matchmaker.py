@@ -25,7 +25,7 @@ COOLDOWN_SECONDS_BY_REASON = {
 }
 DEFAULT_COOLDOWN_SECONDS = 3 * DAY  # Every other reason objects to the clock, mode or variant.
 
-# Estimated blitz ratings against bots, by model name: see docs/strength.md.
+# Estimated blitz ratings against bots, by model name: see docs/performance.md.
 EXPECTED_RATING_BY_MODEL = {
     "bundled": 1600,
     "9M": 2050,

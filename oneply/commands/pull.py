@@ -62,7 +62,7 @@ def _print_catalog() -> None:
     megabytes = round(BUNDLED_WEIGHTS.stat().st_size / 1e6)
     has_tables = any(get_syzygy_directory().glob("*.rtbw"))
     rows = [
-        ("bundled", f"{megabytes} MB", "see docs/strength.md", "GPL-3.0-or-later", True),
+        ("bundled", f"{megabytes} MB", "74% of puzzles", "GPL-3.0-or-later", True),
         *((n.name, f"{n.megabytes} MB", n.strength, n.license, n.path.exists()) for n in CATALOG),
         ("syzygy", "4 MB", "perfect with 4 pieces (--men 5: 1 GB)", "none stated", has_tables),
     ]
