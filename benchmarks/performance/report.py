@@ -17,6 +17,7 @@ from matplotlib.ticker import ScalarFormatter
 from benchmarks.performance.pool import fit_ratings, read_pairs
 
 BOOTSTRAP_COUNT = 200
+MIN_GAME_COUNT = 20  # With fewer, a player gets no rating.
 PEER_PREFIXES = ("Lc0", "DeepMind")
 
 
@@ -36,7 +37,7 @@ def build_rows(directory):
     (ratings, slope), rng = fit_ratings(pairs), random.Random(0)
     resamples = [fit_ratings(rng.choices(pairs, k=len(pairs)))[0] for _ in range(BOOTSTRAP_COUNT)]
     print(f"{2 * len(pairs)} games; one point of Stockfish's scale is {slope:.2f} Elo of results.")
-    for name in sorted(timings.keys() & ratings.keys(), key=ratings.get, reverse=True):
+    for name in sorted(timings.keys() & ratings.keys(), key=lambda name: timings[name]["median"]):
         counters = [p["sources"][p["names"].index(name)] for p in pairs if name in p["names"]]
         sources = sum(map(Counter, counters), Counter())
         yield Row(
@@ -44,7 +45,8 @@ def build_rows(directory):
             milliseconds=timings[name]["median"],
             puzzles=json.loads((directory / f"puzzles/{name}.json").read_text()),
             rating=ratings[name],
-            rating_margin=1.96 * np.std([resample[name] for resample in resamples]),
+            rating_margin=1.96
+            * np.std([resample[name] for resample in resamples if name in resample]),
             game_count=2 * len(counters),
             network_fraction=(sources["network"] + sources["engine"]) / sources.total(),
         )
@@ -52,12 +54,13 @@ def build_rows(directory):
 
 def format_row(row):
     low, high = row.puzzles["interval"]
+    rating = f"{round(row.rating, -1):.0f} ± {round(row.rating_margin, -1):.0f}"
     cells = (
         row.name,
         f"{row.milliseconds:.{row.milliseconds < 20:d}f}",
         f"{row.puzzles['accuracy']:.1%} ± {50 * (high - low):.1f}",
         f"{row.puzzles['total']:,}",
-        f"{round(row.rating, -1):.0f} ± {round(row.rating_margin, -1):.0f}",
+        rating if row.game_count >= MIN_GAME_COUNT else "too few games",
         str(row.game_count),
         f"{row.network_fraction:.0%}",
     )
@@ -70,10 +73,10 @@ def write_chart(rows, path):
     for row in rows:
         low, high = row.puzzles["interval"]
         color = "tab:orange" if row.name.startswith(PEER_PREFIXES) else "tab:blue"
-        for axes, value, margin in (
-            (puzzle_axes, 100 * row.puzzles["accuracy"], 50 * (high - low)),
-            (rating_axes, row.rating, row.rating_margin),
-        ):
+        points = [(puzzle_axes, 100 * row.puzzles["accuracy"], 50 * (high - low))]
+        if row.game_count >= MIN_GAME_COUNT:
+            points.append((rating_axes, row.rating, row.rating_margin))
+        for axes, value, margin in points:
             axes.errorbar(row.milliseconds, value, margin, fmt="o", color=color, elinewidth=0.6)
             point = row.milliseconds, value
             axes.annotate(row.name, point, (5, 4), textcoords="offset points", fontsize=8)

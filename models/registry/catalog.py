@@ -90,7 +90,7 @@ CATALOG = (
         f"{_DEEPMIND_URL}/9M.zip",
         66,
         "e7a62f07c14819ec77433f108d3490599cdf097a49afe64f1be3973d19c34eed",
-        "86.2% of puzzles, 2054 v bots",
+        "87% of puzzles",
         _DEEPMIND_LICENSE,
     ),
     CatalogEntry(
