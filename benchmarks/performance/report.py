@@ -1,6 +1,6 @@
 """The table and the chart: python -m benchmarks.performance.report RESULTS CHART.png
 
-RESULTS is a directory with pool.jsonl, timing.json, and puzzles/NAME.json for each player.
+RESULTS is a directory with pool.jsonl, timing.json, and puzzles/NAME.json for the players.
 """
 
 import json
@@ -24,7 +24,7 @@ PEER_PREFIXES = ("Lc0", "DeepMind")
 class Row(NamedTuple):
     name: str
     milliseconds: float
-    puzzles: dict
+    puzzles: dict | None
     rating: float
     rating_margin: float
     game_count: int
@@ -40,10 +40,11 @@ def build_rows(directory):
     for name in sorted(timings.keys() & ratings.keys(), key=lambda name: timings[name]["median"]):
         counters = [p["sources"][p["names"].index(name)] for p in pairs if name in p["names"]]
         sources = sum(map(Counter, counters), Counter())
+        path = directory / f"puzzles/{name}.json"
         yield Row(
             name=name,
             milliseconds=timings[name]["median"],
-            puzzles=json.loads((directory / f"puzzles/{name}.json").read_text()),
+            puzzles=json.loads(path.read_text()) if path.exists() else None,
             rating=ratings[name],
             rating_margin=1.96
             * np.std([resample[name] for resample in resamples if name in resample]),
@@ -52,14 +53,19 @@ def build_rows(directory):
         )
 
 
+def get_accuracy(puzzles):
+    """In percent, with half of its interval."""
+    low, high = puzzles["interval"]
+    return 100 * puzzles["accuracy"], 50 * (high - low)
+
+
 def format_row(row):
-    low, high = row.puzzles["interval"]
+    puzzles = row.puzzles and "{:.1f}% ± {:.1f}".format(*get_accuracy(row.puzzles))
     rating = f"{round(row.rating, -1):.0f} ± {round(row.rating_margin, -1):.0f}"
     cells = (
         row.name,
         f"{row.milliseconds:.{row.milliseconds < 20:d}f}",
-        f"{row.puzzles['accuracy']:.1%} ± {50 * (high - low):.1f}",
-        f"{row.puzzles['total']:,}",
+        f"{puzzles} of {row.puzzles['total']:,}" if puzzles else "not measured",
         rating if row.game_count >= MIN_GAME_COUNT else "too few games",
         str(row.game_count),
         f"{row.network_fraction:.0%}",
@@ -71,9 +77,8 @@ def write_chart(rows, path):
     figure = Figure(figsize=(12, 5.5), layout="constrained")
     puzzle_axes, rating_axes = figure.subplots(1, 2)
     for row in rows:
-        low, high = row.puzzles["interval"]
         color = "tab:orange" if row.name.startswith(PEER_PREFIXES) else "tab:blue"
-        points = [(puzzle_axes, 100 * row.puzzles["accuracy"], 50 * (high - low))]
+        points = [(puzzle_axes, *get_accuracy(row.puzzles))] if row.puzzles else []
         if row.game_count >= MIN_GAME_COUNT:
             points.append((rating_axes, row.rating, row.rating_margin))
         for axes, value, margin in points:
